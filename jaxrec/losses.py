@@ -1,0 +1,298 @@
+"""Losses for variational autoencoders and pairwise ranking, as pure functions of arrays.
+
+The last axis is summed (the pairwise losses are elementwise), leading axes broadcast, and the
+caller takes the mean. Entries where `where` is false add nothing to the value or the gradient,
+whatever they hold. Half-precision inputs are computed in float32.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+__all__ = [
+    "bpr",
+    "gaussian_kl",
+    "logistic_nll",
+    "multinomial_nll",
+    "negative_elbo",
+    "pairwise_hinge",
+    "sparse_logistic_nll",
+    "sparse_multinomial_nll",
+]
+
+
+@jax.jit
+def gaussian_kl(
+    mean: ArrayLike,
+    log_var: ArrayLike,
+    prior_mean: ArrayLike = 0.0,
+    prior_log_var: ArrayLike = 0.0,
+    *,
+    where: ArrayLike | None = None,
+) -> Array:
+    """KL(q || p) between diagonal Gaussians, in closed form.
+
+        KL = 1/2 sum_k  log(v_p / v_q) + (v_q + (m_q - m_p)^2) / v_p - 1
+
+    A prior for each user gives equation 9 of Karamanolakis et al. (2018).
+
+    >>> float(gaussian_kl(jnp.array([1.0, 2.0]), jnp.zeros(2)))
+    2.5
+
+    Args:
+        mean: `[..., latent]`, the mean of q.
+        log_var: `[..., latent]`, the log-variance of q.
+        prior_mean: the mean of p; a scalar, `[latent]` or `[..., latent]`.
+        prior_log_var: the log-variance of p, likewise.
+        where: `[..., latent]`, the dimensions to count.
+
+    Returns:
+        `[...]`.
+    """
+    mean, log_var, prior_mean, prior_log_var = _zero_masked(
+        where, mean, log_var, prior_mean, prior_log_var
+    )
+    log_ratio = log_var - prior_log_var
+    distance = (mean - prior_mean) * jnp.exp(-0.5 * prior_log_var)
+    return 0.5 * jnp.sum(jnp.expm1(log_ratio) - log_ratio + distance**2, axis=-1)
+
+
+@jax.jit
+def multinomial_nll(
+    logits: ArrayLike, counts: ArrayLike, *, where: ArrayLike | None = None
+) -> Array:
+    """The multinomial negative log-likelihood, without its coefficient (Liang et al., 2018).
+
+        NLL = - sum_i  counts_i log softmax(logits)_i
+
+    >>> round(float(multinomial_nll(jnp.zeros(4), jnp.array([1, 0, 1, 0]))), 4)  # 2 log 4
+    2.7726
+
+    Args:
+        logits: `[..., items]`.
+        counts: `[..., items]`, how often each item was drawn.
+        where: `[..., items]`; a masked item leaves the softmax too.
+
+    Returns:
+        `[...]`.
+    """
+    logits, counts = _zero_masked(where, logits, counts)
+    return _weighted_sum(counts, _log_normaliser(logits, where) - logits)
+
+
+@jax.jit
+def logistic_nll(logits: ArrayLike, labels: ArrayLike, *, where: ArrayLike | None = None) -> Array:
+    """The Bernoulli negative log-likelihood, equation 4 of Askari et al. (2020).
+
+        NLL = sum_i  softplus(logits_i) - labels_i logits_i
+
+    >>> round(float(logistic_nll(jnp.zeros(3), jnp.array([1, 0, 0]))), 4)  # 3 log 2
+    2.0794
+
+    Args:
+        logits: `[..., items]`.
+        labels: `[..., items]`, between 0 and 1.
+        where: `[..., items]`, the items to count.
+
+    Returns:
+        `[...]`.
+    """
+    logits, labels = _zero_masked(where, logits, labels)
+    (terms,) = _zero_masked(where, jax.nn.softplus(logits) - labels * logits)
+    return jnp.sum(terms, axis=-1)
+
+
+@jax.jit
+def sparse_multinomial_nll(
+    logits: ArrayLike,
+    indices: ArrayLike,
+    counts: ArrayLike = 1.0,
+    *,
+    where: ArrayLike | None = None,
+) -> Array:
+    """`multinomial_nll` from the indices of the non-zero counts.
+
+    >>> round(float(sparse_multinomial_nll(jnp.zeros(4), jnp.array([0, 2, -1]))), 4)
+    2.7726
+
+    Args:
+        logits: `[..., items]`.
+        indices: `[..., n]`, the items drawn; a negative index is padding.
+        counts: `[..., n]`, how often each was drawn.
+        where: `[..., n]`, the indices to count.
+
+    Returns:
+        `[...]`.
+    """
+    logits = _as_float(logits)
+    drawn, counts = _gather(logits, indices, counts, where)
+    return _weighted_sum(counts, _log_normaliser(logits, None) - drawn)
+
+
+@jax.jit
+def sparse_logistic_nll(
+    logits: ArrayLike,
+    indices: ArrayLike,
+    labels: ArrayLike = 1.0,
+    *,
+    where: ArrayLike | None = None,
+) -> Array:
+    """`logistic_nll` from the indices of the non-zero labels.
+
+    >>> round(float(sparse_logistic_nll(jnp.zeros(3), jnp.array([0, -1]))), 4)
+    2.0794
+
+    Args:
+        logits: `[..., items]`.
+        indices: `[..., n]`, distinct items with a non-zero label; a negative index is padding.
+        labels: `[..., n]`, their labels.
+        where: `[..., n]`, the indices to count; an item left out has the label 0.
+
+    Returns:
+        `[...]`.
+    """
+    logits = _as_float(logits)
+    positive, labels = _gather(logits, indices, labels, where)
+    return jnp.sum(jax.nn.softplus(logits), axis=-1) - _weighted_sum(labels, positive)
+
+
+@partial(jax.jit, static_argnames="likelihood")
+def negative_elbo(
+    logits: ArrayLike,
+    targets: ArrayLike,
+    mean: ArrayLike,
+    log_var: ArrayLike,
+    prior_mean: ArrayLike = 0.0,
+    prior_log_var: ArrayLike = 0.0,
+    *,
+    kl_weight: ArrayLike = 1.0,
+    likelihood: Callable[..., Array] = multinomial_nll,
+    where: ArrayLike | None = None,
+) -> Array:
+    """The negative evidence lower bound, written for one user and batched by `vmap`.
+
+        -ELBO = likelihood(logits, targets) + kl_weight KL(q || prior)
+
+    This is equation 9 of Karamanolakis et al. (2018) and equation 3 of Askari et al. (2020).
+
+    >>> logits, targets = jnp.zeros((2, 4)), jnp.eye(2, 4)
+    >>> mean, log_var = jnp.ones((2, 3)), jnp.zeros((2, 3))
+    >>> user_priors = jnp.array([[1.0, 1.0, 1.0], [0.0, 0.0, 0.0]])
+    >>> loss = negative_elbo(logits, targets, mean, log_var, user_priors)
+    >>> [round(float(each), 3) for each in loss]  # log 4, and a KL of 1.5 for the second
+    [1.386, 2.886]
+
+    Args:
+        logits: `[..., items]`, decoded from a sample of q.
+        targets: `[..., items]`, or `[..., n]` indices for a sparse likelihood.
+        mean: `[..., latent]`, the mean of q.
+        log_var: `[..., latent]`, the log-variance of q.
+        prior_mean: a scalar, `[latent]` or `[..., latent]`.
+        prior_log_var: likewise.
+        kl_weight: a scalar, or `[...]` for a weight for each user.
+        likelihood: one of the four negative log-likelihoods of this module, or one like them.
+        where: the targets to count. A user with none is padding, and their KL is dropped too.
+
+    Returns:
+        `[...]`.
+    """
+
+    @partial(jnp.vectorize, signature="(i),(n),(n),(k),(k),(k),(k),()->()")
+    def one_user(logits: Array, targets: Array, mask: Array, *gaussians_and_weight: Array) -> Array:
+        *gaussians, weight = gaussians_and_weight
+        nll = likelihood(logits, targets, where=None if where is None else mask)
+        return jnp.where(mask.any(), nll, 0) + weight * gaussian_kl(*gaussians, where=mask.any())
+
+    targets, mask = jnp.broadcast_arrays(
+        jnp.asarray(targets), jnp.asarray(True if where is None else where, bool)
+    )
+    gaussians = _zero_masked(None, mean, log_var, prior_mean, prior_log_var)
+    return one_user(jnp.asarray(logits), targets, mask, *gaussians, kl_weight)
+
+
+@jax.jit
+def pairwise_hinge(
+    positive: ArrayLike,
+    negative: ArrayLike,
+    margin: ArrayLike = 0.15,
+    *,
+    where: ArrayLike | None = None,
+) -> Array:
+    """The ranking hinge of JoVA-Hinge (Askari et al., 2020, equation 7), elementwise.
+
+        hinge = max(0, negative - positive + margin)
+
+    >>> pairwise_hinge(jnp.array([1.0, 0.25]), jnp.array([0.0, 0.5]), margin=0.5).tolist()
+    [0.0, 0.75]
+
+    Args:
+        positive: `[...]`, scores of items the user has.
+        negative: `[...]`, scores of items sampled against them; see `jaxrec.sampling`.
+        margin: the lead at which a pair stops counting.
+        where: `[...]`, the pairs to count.
+
+    Returns:
+        `[...]`.
+    """
+    positive, negative, margin = _zero_masked(where, positive, negative, margin)
+    return jax.nn.relu(negative - positive + margin)
+
+
+@jax.jit
+def bpr(positive: ArrayLike, negative: ArrayLike, *, where: ArrayLike | None = None) -> Array:
+    """The loss of Bayesian personalised ranking (Rendle et al., 2009), elementwise.
+
+        BPR = - log sigmoid(positive - negative)
+
+    >>> round(float(bpr(1.0, 1.0)), 4)  # log 2
+    0.6931
+
+    Args:
+        positive: `[...]`, scores of items the user has.
+        negative: `[...]`, scores of items sampled against them.
+        where: `[...]`, the pairs to count.
+
+    Returns:
+        `[...]`.
+    """
+    positive, negative = _zero_masked(where, positive, negative)
+    (loss,) = _zero_masked(where, jax.nn.softplus(negative - positive))
+    return loss
+
+
+def _as_float(array: ArrayLike) -> Array:
+    array = jnp.asarray(array)
+    return array.astype(jnp.promote_types(array.dtype, jnp.float32))
+
+
+def _zero_masked(where: ArrayLike | None, *arrays: ArrayLike) -> list[Array]:
+    """Broadcasts and masks. Masking the inputs keeps a masked NaN out of the gradient."""
+    floats = jnp.broadcast_arrays(*map(_as_float, arrays))
+    return floats if where is None else [jnp.where(jnp.asarray(where), x, 0) for x in floats]
+
+
+def _log_normaliser(logits: Array, where: ArrayLike | None) -> Array:
+    if where is not None:
+        mask = jnp.broadcast_to(jnp.asarray(where, bool), logits.shape)
+        # A row with nothing left keeps its zeros, as the softmax of nothing has no gradient.
+        logits = jnp.where(mask | ~mask.any(axis=-1, keepdims=True), logits, -jnp.inf)
+    return jax.nn.logsumexp(logits, axis=-1, keepdims=True)
+
+
+def _weighted_sum(weights: Array, terms: Array) -> Array:
+    """Sums with 0 * inf = 0: an impossible item costs nothing unless it was drawn."""
+    return jnp.sum(weights * jnp.where((weights == 0) & jnp.isinf(terms), 0, terms), axis=-1)
+
+
+def _gather(
+    logits: Array, indices: ArrayLike, weights: ArrayLike, where: ArrayLike | None
+) -> list[Array]:
+    """The logits at `indices` and their weights, both zero at the padding."""
+    indices = jnp.asarray(indices)
+    real = indices >= 0 if where is None else (indices >= 0) & jnp.asarray(where, bool)
+    take = jnp.vectorize(jnp.take, signature="(i),(n)->(n)")
+    return _zero_masked(real, take(logits, jnp.where(real, indices, 0)), weights)
