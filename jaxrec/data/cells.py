@@ -1,0 +1,54 @@
+"""Turning the cells of a rating or a time column into numbers."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from jaxrec.errors import InputError
+
+_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_GAPS = ["", "na", "n/a", "nan", "null", "none", "\\n"]
+
+
+def parse_ratings(column: pd.Series) -> np.ndarray:
+    """Numbers, with NaN for an empty cell. Any other cell is an error that names its row."""
+    codes, distinct = pd.factorize(column.astype("string"))
+    text = pd.Series(distinct, dtype="string").str.strip().str.lower().replace(_WORDS)
+    # 4,5 can only be a decimal comma, but 1,234 may be either that or a thousand.
+    text = text.str.replace(r"^([-+]?\d+),(\d{1,2})$", r"\1.\2", regex=True)
+    numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
+    wrong = ~np.isfinite(numbers) & ~text.isin(_GAPS).to_numpy()
+    if wrong.any():
+        row = np.flatnonzero(codes == wrong.argmax())[0]
+        raise InputError(
+            f"Row {column.index[row]} has {str(column.iloc[row])[:40]!r} in the rating column "
+            f"{column.name!r}, which is not a plain number. Correct it, or set rating_column to "
+            "another column, or to nothing to count every row as a like."
+        )
+    return np.append(numbers, np.nan)[codes]
+
+
+def time_readings(column: pd.Series) -> list[pd.Series]:
+    """Each way to read a column as times: two, if both 01/02 and 02/01 could be the date."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return [column]
+    text = column.astype("string").str.strip().replace("", pd.NA)
+    readings = [
+        pd.to_numeric(text, errors="coerce"),
+        pd.to_datetime(text, errors="coerce", utc=True, format="ISO8601"),
+    ]
+    if any(reading.count() == text.count() for reading in readings):
+        return [max(readings, key=pd.Series.count)]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        readings = [
+            pd.to_datetime(text, errors="coerce", utc=True, dayfirst=dayfirst)
+            for dayfirst in (False, True)
+        ]
+    if whole := [reading for reading in readings if reading.count() == text.count()]:
+        return whole
+    row = (max(readings, key=pd.Series.count).isna() & text.notna()).idxmax()
+    raise InputError(
+        f"Row {row} has {text[row][:40]!r} in the time column {column.name!r}, which is not a time "
+        "like the others. Correct it, or set time_column to nothing to go by the order of rows."
+    )

@@ -1,0 +1,106 @@
+"""Who liked what, as distinct pairs of numbered users and items."""
+
+import dataclasses
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from jaxrec.data.ids import Ids
+from jaxrec.data.ratings import LikeRule
+
+
+@dataclasses.dataclass(frozen=True)
+class Conventions:
+    """How a model's data was read, so that its history and test files are read alike."""
+
+    rule: LikeRule
+    choices: dict[str, str]
+    """The columns that the caller picked, by role."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """How a table was read."""
+
+    rows: int
+    """Data rows, before any was left out or merged."""
+    columns: dict[str, str]
+    """The name of the column that played each role."""
+    choices: dict[str, str]
+    """The columns that the caller picked, by role."""
+    rows_without_id: int = 0
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Interactions:
+    """The result of `jaxrec.read`. The arrays hold one entry for each distinct pair."""
+
+    user_ids: Ids
+    item_ids: Ids
+    users: np.ndarray
+    """Positions in `user_ids`, ascending."""
+    items: np.ndarray
+    """Positions in `item_ids`."""
+    ratings: np.ndarray | None
+    """NaN where the cell was empty."""
+    texts: np.ndarray | None
+    rule: LikeRule
+    source: Source
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def __repr__(self) -> str:
+        return f"<{self.summary()}>"
+
+    def summary(self) -> str:
+        """The counts and the rule for likes, in a line."""
+        users, items = self.shape
+        return f"{users} users, {items} items, {self.liked.sum()} likes; {self.rule}"
+
+    @property
+    def unrated(self) -> int:
+        """The number of pairs whose rating was left empty. They are seen but not liked."""
+        return 0 if self.ratings is None else int(np.isnan(self.ratings).sum())
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.user_ids), len(self.item_ids)
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.rule, self.source.choices)
+
+    @cached_property
+    def liked(self) -> np.ndarray:
+        """Which pairs count as positive."""
+        return np.ones(len(self), bool) if self.ratings is None else self.rule.likes(self.ratings)
+
+    @cached_property
+    def likes(self) -> sparse.csr_array:
+        """Users x items, 1 for a like."""
+        return binary_matrix(self.users[self.liked], self.items[self.liked], self.shape)
+
+    @cached_property
+    def seen(self) -> sparse.csr_array:
+        """Users x items, 1 for any pair, liked or not."""
+        return binary_matrix(self.users, self.items, self.shape)
+
+    def subset(self, keep: np.ndarray) -> Self:
+        """The pairs where `keep` is true, with every user and item numbered as before."""
+        return dataclasses.replace(
+            self,
+            users=self.users[keep],
+            items=self.items[keep],
+            ratings=None if self.ratings is None else self.ratings[keep],
+            texts=None if self.texts is None else self.texts[keep],
+        )
+
+
+def binary_matrix(
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_array:
+    """A matrix with a 1 at each of the given distinct positions."""
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)

@@ -1,0 +1,184 @@
+"""`read`: from a file, a DataFrame or a sparse matrix to `Interactions`."""
+
+import dataclasses
+import logging
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from jaxrec.data.cells import parse_ratings, time_readings
+from jaxrec.data.columns import ROLES, Choices, rating_kind
+from jaxrec.data.files import number_rows, read_table
+from jaxrec.data.ids import Ids, clean_ids
+from jaxrec.data.interactions import Conventions, Interactions, Source
+from jaxrec.data.ratings import CHOSEN, NO_RATINGS, Kind, LikeRule, infer_rule
+from jaxrec.errors import InputError
+from jaxrec.options import checked
+
+_log = logging.getLogger(__name__)
+
+Data: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | sparse.sparray | Interactions"
+
+
+def read(
+    data: Data,
+    *,
+    user_column: str | int | None = None,
+    item_column: str | int | None = None,
+    rating_column: str | int | None = None,
+    text_column: str | int | None = None,
+    time_column: str | int | None = None,
+    min_rating: float | None = None,
+    encoding: str = "utf-8",
+    conventions: Conventions | None = None,
+) -> Interactions:
+    """Reads who liked what.
+
+    >>> table = pd.DataFrame({"user": ["ann", "ann"], "item": ["Heat", "Up"], "stars": [5, 1]})
+    >>> read(table)
+    <1 users, 2 items, 1 likes; values of 4 and up are likes (a scale to 5)>
+
+    Args:
+        data: the path of a delimited text, Parquet or JSON Lines file, a DataFrame, or a SciPy
+            sparse matrix of users x items.
+        user_column: a column's name, or its position from 1. The usual names are found unaided.
+        item_column: likewise.
+        rating_column: likewise; "" for none.
+        text_column: likewise; "" for none.
+        time_column: likewise; "" for none. It settles which of a pair's ratings is the latest.
+        min_rating: the lowest value that is a like, in place of the default for the scale.
+        encoding: that of a text file.
+        conventions: a model's columns and rule for likes, used where none is given here.
+    """
+    columns = user_column, item_column, rating_column, text_column, time_column
+    given = {role: str(c) for role, c in zip(ROLES, columns, strict=True) if c is not None}
+    choices = Choices(given, conventions.choices if conventions else {})
+    rule = conventions.rule if conventions else None
+    if min_rating is not None:
+        rule = LikeRule(CHOSEN, checked("min_rating", min_rating, float))
+    elif rule == NO_RATINGS:
+        rule = None  # One star is not a like, even for a model that was fitted without ratings.
+
+    if isinstance(data, Interactions):
+        keeps_rule = data.ratings is None or (data.rule.reason == CHOSEN and min_rating is None)
+        result = data if rule is None or keeps_rule else dataclasses.replace(data, rule=rule)
+    elif sparse.issparse(data):
+        result = _from_matrix(data, rule)
+    elif isinstance(data, pd.DataFrame):
+        header = not isinstance(data.columns, pd.RangeIndex) and list(data.columns[:2]) != [0, 1]
+        result = _from_table(number_rows(data), header, choices, rule)
+    elif isinstance(data, str | os.PathLike):
+        try:
+            result = _from_table(
+                *read_table(Path(data).expanduser(), choices, encoding), choices, rule
+            )
+        except InputError as error:
+            raise InputError(f"{data}: {error}") from None
+    else:
+        raise InputError(
+            f"Cannot read a {type(data).__name__}. Give a path, a DataFrame or a sparse matrix."
+        )
+    if min_rating is not None and result.ratings is None:
+        raise InputError("min_rating was given, but there are no ratings. Set rating_column.")
+    return result
+
+
+def _from_matrix(matrix: sparse.sparray, rule: LikeRule | None) -> Interactions:
+    rows = sparse.csr_array(matrix, dtype=float, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    if rows.ndim != 2 or not rows.nnz or not np.isfinite(rows.data).all():
+        raise InputError("The matrix must be users x items, with finite values, not all zero.")
+    entries = rows.tocoo()
+    ratings = None if rule is None and np.all(entries.data == 1) else entries.data
+    return Interactions(
+        Ids(range(rows.shape[0])),
+        Ids(range(rows.shape[1])),
+        users=entries.row.astype(np.int32),
+        items=entries.col.astype(np.int32),
+        ratings=ratings,
+        texts=None,
+        rule=_settle_rule(ratings, "unnamed", rule),
+        source=Source(rows.nnz, {}, {}),
+    )
+
+
+def _from_table(
+    table: pd.DataFrame, header: bool, choices: Choices, rule: LikeRule | None
+) -> Interactions:
+    roles = choices.assign(list(table.columns), header)
+    users, items = clean_ids(table[roles["user"]]), clean_ids(table[roles["item"]])
+    complete = users.notna() & items.notna()
+    if not complete.any():
+        raise InputError("No row has both a user and an item.")
+    picked = {role: roles.get(role, "") for role in choices.given}
+    source = Source(len(table), roles, picked, rows_without_id=int((~complete).sum()))
+    cells = {role: table[name][complete] for role, name in roles.items()}
+    user_ids, user_of_row = Ids.of(users[complete])
+    item_ids, item_of_row = Ids.of(items[complete])
+    _, pair_of_row = np.unique(
+        user_of_row.astype(np.int64) * len(item_ids) + item_of_row, return_inverse=True
+    )
+
+    kind = rating_kind(roles.get("rating", ""))
+    ratings = parse_ratings(cells["rating"]) if "rating" in cells else None
+    ratings = None if ratings is None or np.isnan(ratings).all() else ratings
+    rule = _settle_rule(ratings, kind, rule)
+    if ratings is None:
+        kept = _last_rows(pair_of_row)
+    elif kind == "count":
+        kept = _last_rows(pair_of_row)
+        ratings = pd.Series(ratings).groupby(pair_of_row).sum(min_count=1).to_numpy()
+    else:
+        kept = _latest_rated_rows(pair_of_row, ratings, cells.get("time"))
+        ratings = ratings[kept]
+    if source.rows_without_id:
+        _log.warning(f"Rows left out for lacking a user or an item: {source.rows_without_id}.")
+    if ratings is not None and (unrated := np.isnan(ratings).sum()):
+        _log.warning(f"Pairs with an empty rating, which count as seen but not liked: {unrated}.")
+    texts = cells["text"].iloc[kept].astype("string").fillna("") if "text" in cells else None
+    return Interactions(
+        user_ids,
+        item_ids,
+        users=user_of_row[kept],
+        items=item_of_row[kept],
+        ratings=ratings,
+        texts=None if texts is None else texts.to_numpy(object),
+        rule=rule,
+        source=source,
+    )
+
+
+def _settle_rule(ratings: np.ndarray | None, kind: Kind, rule: LikeRule | None) -> LikeRule:
+    return NO_RATINGS if ratings is None else rule or infer_rule(ratings, kind)
+
+
+def _last_rows(pair_of_row: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """For each pair, its last row when sorted by `keys`, of which the last weighs most."""
+    order = np.lexsort((*keys, pair_of_row))
+    return order[np.diff(pair_of_row[order], append=-1) != 0]
+
+
+def _latest_rated_rows(
+    pair_of_row: np.ndarray, ratings: np.ndarray, times: pd.Series | None
+) -> np.ndarray:
+    """For each pair, the row of its latest rating: by time if there is one, then by position."""
+    rated = ~np.isnan(ratings)
+    kept = _last_rows(pair_of_row, rated)
+    if times is None or np.all(ratings[kept][pair_of_row] == ratings, where=rated):
+        return kept
+    kept, *others = (
+        _last_rows(pair_of_row, reading.rank(method="dense").fillna(0).to_numpy(float), rated)
+        for reading in time_readings(times)
+    )
+    if any(not np.array_equal(ratings[kept], ratings[rows], equal_nan=True) for rows in others):
+        raise InputError(
+            f"The dates in {times.name!r} can be read day first or month first, which changes "
+            "the latest rating of a repeated pair. Write them as YYYY-MM-DD, or set time_column "
+            "to nothing to go by the order of rows."
+        )
+    return kept

@@ -1,0 +1,167 @@
+import gzip
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import jaxrec
+
+ROWS = [("ann", "007", "5"), ("ann", "7", "1"), ("NA", "007", "4.5"), ("null", "x", "3")]
+EXPECTED = {("ann", "007"): True, ("ann", "7"): False, ("NA", "007"): True, ("null", "x"): False}
+HEADER = "user", "item", "rating"
+
+
+def pairs(data):
+    ids = zip(data.user_ids.values[data.users], data.item_ids.values[data.items], strict=True)
+    return dict(zip(ids, data.liked, strict=True))
+
+
+def text(delimiter=",", header=HEADER, end="\n"):
+    return "".join(delimiter.join(row) + end for row in [header, *ROWS] if row)
+
+
+@pytest.fixture
+def read_text(tmp_path):
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return jaxrec.read(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(
+            text(d, header)
+            for d in (",", "\t", ";", " ", "|", "::", ", ")
+            for header in (HEADER, ())
+        ),
+        text(header=("User ID", "movieId", "Star Rating")),
+        text(header=("customer_id", "asin", "overall")),
+        text(";").replace("4.5", "4,5"),
+        text(end="\r\n"),
+        text(end="\r"),
+        text(end=",,\n"),
+        text(end="\n\n,,\n"),
+        "\ufeff" + text(),
+        "Ratings of my shop\n\n" + text(),
+        text() + text(header=HEADER).splitlines()[0],
+    ],
+)
+def test_ways_of_saving_a_table_read_alike(read_text, content):
+    data = read_text(content)
+    assert pairs(data) == EXPECTED and data.source.rows == 4
+
+
+def test_other_containers_read_alike(tmp_path):
+    table = pd.DataFrame(ROWS, columns=HEADER).astype({"rating": float})
+    table.to_parquet(tmp_path / "a.parquet")
+    table.to_json(tmp_path / "a.json.gz", orient="records", lines=True)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(text().encode()))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("set/ratings.csv", text())
+        archive.writestr("set/movies.csv", "item,title")
+    for source in [*tmp_path.iterdir(), table, table.set_index("user"), pd.DataFrame(ROWS)]:
+        assert pairs(jaxrec.read(source)) == EXPECTED
+
+
+def test_quoted_text_is_kept_whole(read_text):
+    data = read_text('user,item,review\na,"Up, Again","Good.\n\n""Very"", good"\n')
+    assert pairs(data) == {("a", "Up, Again"): True}
+    assert data.texts.tolist() == ['Good.\n\n"Very", good']
+
+
+def test_large_integer_ids_survive_a_gap(read_text, tmp_path):
+    big = 9007199254740993
+    table = pd.DataFrame({"user": pd.array([big, None], "Int64"), "item": [1, 2]})
+    table.to_parquet(tmp_path / "a.parquet")
+    lines = read_text(f'{{"user": {big}, "item": 1}}\n{{"item": 2}}', "a.jsonl")
+    for data in (jaxrec.read(table), jaxrec.read(tmp_path / "a.parquet"), lines):
+        assert pairs(data) == {(big, 1): True}
+        assert (data.source.rows, data.source.rows_without_id) == (2, 1)
+
+
+def test_a_sparse_matrix_keeps_its_shape_and_is_not_changed():
+    matrix = sparse.csr_matrix(([5, 0, 2, 4], [2, 0, 1, 0], [0, 3, 3, 4]), shape=(3, 4))
+    data = jaxrec.read(matrix)
+    assert data.shape == (3, 4) and pairs(data) == {(0, 2): True, (0, 1): False, (2, 0): True}
+    assert matrix.indices.tolist() == [2, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "liked"),
+    [
+        ("rating", [1, 3.5, 4, 5], [4, 5]),
+        ("rating", [1, 5, 6, 10], [6, 10]),
+        ("rating", [0.5, 2.5, 3, 4], [3, 4]),
+        ("score", [10, 74, 75, 100], [75, 100]),
+        ("rating", [-10, 4, 5, 10], [5, 10]),
+        ("liked", [False, True], [1]),
+        ("rating", [5, None, 1], [5]),
+        ("plays", [0, 1, 5], [1, 5]),
+        ("playCount", [0, 1, 5], [1, 5]),
+        ("Quantity", [-1, 1, 3], [1, 3]),
+    ],
+)
+def test_default_rules_for_likes(column, values, liked):
+    data = jaxrec.read(pd.DataFrame({"user": 1, "item": range(len(values)), column: values}))
+    assert data.ratings[data.liked].tolist() == liked
+
+
+def test_choosing_columns_and_the_threshold(read_text):
+    content = text(header=("who", "what", "mark"))
+    named = {"user_column": "who", "item_column": "what"}
+    assert pairs(read_text(content, **named, rating_column="mark")) == EXPECTED
+    assert read_text(text(), min_rating=3).liked.sum() == 3
+    assert read_text(text(), rating_column="").liked.all()
+    assert ("007", "ann") in pairs(read_text(text(header=()), user_column=2, item_column=1))
+
+
+@pytest.mark.parametrize(
+    ("content", "liked"),
+    [
+        ("user,item,rating\na,x,5\na,x,1", False),
+        ("user,item,rating\na,x,5\na,x,", True),
+        ("user,item,rating,time\na,x,5,100\na,x,1,99", True),
+        ("user,item,rating,date\na,x,5,02/01/2024\na,x,1,13/12/2023", True),
+        ("user,item,plays\na,x,2\na,x,0", True),
+    ],
+)
+def test_a_repeated_pair_counts_once_with_its_latest_rating(read_text, content, liked):
+    data = read_text(content)
+    assert len(data) == 1 and pairs(data) == {("a", "x"): liked}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "empty"),
+        ("user,item\n", {}, "No row has both"),
+        ("user,thing\na,1\nb,2", {}, "No item column .* 'thing'"),
+        ("who,what\nann,Heat\nbob,Up", {}, "whether the first row"),
+        (text(), {"user_column": "usr"}, "nearest is 'user'"),
+        (text(), {"user_column": "item"}, "No item column"),
+        ("user,item,rating\na,x,5\n\nb,x,good", {}, "Row 4 has 'good'"),
+        ("user,item\na,x\nb,Up, Again", {}, "row 3 has more"),
+        ('user,item\na,"x\nb,y', {}, "double quotes"),
+        ("user,item\né,x".encode("cp1252"), {}, "encoding"),
+        ("a,x,1\na,y,1\nb,x,5", {}, "counts or ratings"),
+        ("user,item\na,x", {"min_rating": 3}, "no ratings"),
+        ("user,item,rating,date\na,x,5,01/02/2024\na,x,1,02/01/2024", {}, "day first"),
+    ],
+)
+def test_bad_or_ambiguous_files_are_explained(read_text, content, options, message):
+    with pytest.raises(jaxrec.InputError, match=message):
+        read_text(content, **options)
+
+
+def test_hold_out_parts_the_likes_and_leaves_everyone_one(reviews):
+    data = jaxrec.read(pd.concat([reviews, reviews]))
+    for share in (0.1, 0.9):
+        train, test = jaxrec.hold_out(data, share)
+        assert (train.seen + test.seen != data.seen).nnz == 0 and test.liked.all()
+        assert np.array_equal(train.likes.sum(axis=1) > 0, data.likes.sum(axis=1) > 0)
+        assert len(test) / data.liked.sum() == pytest.approx(share, abs=0.03)
