@@ -1,0 +1,189 @@
+"""Blocks of a sparse host matrix, on the device and in fixed shapes.
+
+Only a block's non-zeros are sent to the device, where `dense` spreads them out, so the matrix is
+never dense as a whole. Every block of an iterator has the same shapes, whatever the epoch, and a
+mask marks the padding: a jitted step compiles once, and no row is dropped.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+__all__ = ["Block", "JointBlock", "Nonzeros", "item_blocks", "joint_blocks", "user_blocks"]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Nonzeros:
+    """The entries of a matrix in row order, padded to a fixed number with zero values."""
+
+    rows: Array
+    columns: Array
+    values: Array
+    shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array, height: int, capacity: int | None = None) -> Self:
+        """Sends `matrix` to the device, padded to `height` rows and `capacity` entries.
+
+        The default capacity is the next power of two, so that few shapes are ever compiled.
+        """
+        if capacity is None:
+            capacity = max(256, 1 << matrix.nnz.bit_length())
+        padding = (0, capacity - matrix.nnz)
+        rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+        arrays = (
+            np.pad(rows, padding, constant_values=height - 1),
+            np.pad(matrix.indices.astype(np.int32), padding),
+            np.pad(matrix.data.astype(np.float32), padding),
+        )
+        rows, columns, values = jax.device_put(arrays)
+        return cls(rows, columns, values, (height, matrix.shape[1]))
+
+    @property
+    def dense(self) -> Array:
+        """The matrix with its zeros filled in."""
+        zeros = jnp.zeros(self.shape, self.values.dtype)
+        return zeros.at[self.rows, self.columns].add(self.values)
+
+    def with_values(self, values: Array) -> Self:
+        """The same positions holding other values, which must be zero at the padding."""
+        return dataclasses.replace(self, values=values)
+
+    def sum_rows(self, entries: Array) -> Array:
+        """Sums `entries`, `[capacity, ...]`, within each row, to `[rows, ...]`."""
+        return jax.ops.segment_sum(entries, self.rows, self.shape[0], indices_are_sorted=True)
+
+
+class Block(NamedTuple):
+    """Whole rows of a matrix: users across all items, or items across all users."""
+
+    numbers: Array
+    """`[size]`, the number of each row in the matrix; 0 at the padding."""
+    mask: Array
+    """`[size]`, false at the padding."""
+    nonzeros: Nonzeros
+
+    @property
+    def dense(self) -> Array:
+        """`[size, width]`, zero at the padding."""
+        return self.nonzeros.dense
+
+
+class JointBlock(NamedTuple):
+    """A block of users, a block of items, and the cells where they cross."""
+
+    users: Block
+    items: Block
+
+    @property
+    def mask(self) -> Array:
+        """`[users, items]`, false at the padding."""
+        return self.users.mask[:, None] & self.items.mask
+
+    @property
+    def nonzeros(self) -> Nonzeros:
+        """The entries of the crossing, numbered within the block."""
+        entries, size = self.users.nonzeros, len(self.items.numbers)
+        places = jnp.where(self.items.mask, jnp.arange(size), -1)
+        place_of_item = jnp.full(entries.shape[1], -1).at[self.items.numbers].max(places)
+        columns = place_of_item[entries.columns]
+        values = jnp.where(columns >= 0, entries.values, 0)
+        return Nonzeros(entries.rows, jnp.maximum(columns, 0), values, (entries.shape[0], size))
+
+    @property
+    def dense(self) -> Array:
+        """`[users, items]`, zero at the padding."""
+        return self.nonzeros.dense
+
+
+def user_blocks(
+    matrix: sparse.sparray, size: int, rng: np.random.Generator | None = None
+) -> Iterator[Block]:
+    """Yields every row of a users x items matrix once, `size` at a time.
+
+    >>> [block.mask.tolist() for block in user_blocks(sparse.eye_array(3), size=2)]
+    [[True, True], [True, False]]
+
+    Args:
+        matrix: any SciPy sparse matrix.
+        size: the rows in a block, padding included.
+        rng: shuffles the rows, which otherwise come in order.
+    """
+    rows = _Rows(matrix, size, rng)
+    return map(rows.block, range(len(rows)))
+
+
+def item_blocks(
+    matrix: sparse.sparray, size: int, rng: np.random.Generator | None = None
+) -> Iterator[Block]:
+    """Yields every column of a users x items matrix once, as blocks of `[size, users]`."""
+    return user_blocks(matrix.T, size, rng)
+
+
+def joint_blocks(
+    matrix: sparse.sparray,
+    users: int,
+    items: int,
+    rng: np.random.Generator | None = None,
+    *,
+    every_cell: bool = True,
+) -> Iterator[JointBlock]:
+    """Cuts a matrix into a grid of `users` x `items` blocks and yields them, diagonal by diagonal.
+
+    A diagonal holds every user and every item, so both are visited evenly throughout.
+
+    >>> sum(int(block.mask.sum()) for block in joint_blocks(sparse.eye_array(3), 2, 2))
+    9
+
+    Args:
+        matrix: any SciPy sparse matrix, users x items.
+        users: the users in a block, padding included.
+        items: the items in a block, padding included.
+        rng: shuffles the users and the items, which otherwise come in order.
+        every_cell: if false, stops after the first diagonal.
+    """
+    rows, columns = _Rows(matrix, users, rng), _Rows(matrix.T, items, rng)
+    shorter, longer = sorted([len(rows), len(columns)])
+    for shift in range(shorter if every_cell else 1):
+        for step in range(longer):
+            row, column = (step, step + shift) if len(rows) == longer else (step + shift, step)
+            yield JointBlock(rows.block(row % len(rows)), columns.block(column % len(columns)))
+
+
+class _Rows:
+    """One epoch's division of a matrix's rows into blocks."""
+
+    def __init__(self, matrix: sparse.sparray, size: int, rng: np.random.Generator | None) -> None:
+        if size < 1:
+            raise ValueError(f"A block must hold at least one row, not {size}.")
+        self._matrix, self._size = sparse.csr_array(matrix), size
+        lengths = np.diff(self._matrix.indptr)
+        count = -(-len(lengths) // size)
+        if rng is None:
+            self._groups = np.split(np.arange(len(lengths)), size * np.arange(1, count))
+            self._capacity = max(lengths[group].sum() for group in self._groups)
+            return
+        # Rows are dealt like cards, longest first and each round in a fresh order. Any block then
+        # has about the same number of non-zeros, within a bound that holds for every shuffle.
+        by_length = np.lexsort((rng.random(len(lengths)), -lengths))
+        padded = np.pad(by_length, (0, count * size - len(lengths)), constant_values=-1)
+        hands = rng.permuted(padded.reshape(size, count), axis=1).T
+        self._groups = [hand[hand >= 0] for hand in hands]
+        self._capacity = lengths[by_length[::count]].sum()
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def block(self, number: int) -> Block:
+        group = self._groups[number]
+        numbers = np.pad(group.astype(np.int32), (0, self._size - len(group)))
+        mask = np.arange(self._size) < len(group)
+        nonzeros = Nonzeros.of(self._matrix[group], self._size, max(1, int(self._capacity)))
+        return Block(jnp.asarray(numbers), jnp.asarray(mask), nonzeros)

@@ -1,0 +1,6 @@
+"""Ranking the whole catalogue with any scoring function, and measuring the lists."""
+
+from jaxrec.evaluation.evaluator import Evaluation, Task, evaluate
+from jaxrec.evaluation.lists import Queries, Scorer, top_lists
+
+__all__ = ["Evaluation", "Queries", "Scorer", "Task", "evaluate", "top_lists"]

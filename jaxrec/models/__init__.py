@@ -1,0 +1,29 @@
+"""The registry of models. A new model is one file and one line here."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jaxrec.errors import unknown
+from jaxrec.models.base import DirectModel, GradientModel, Model, State
+from jaxrec.models.jova import Jova, JovaHinge
+from jaxrec.models.mult_dae import MultDae
+from jaxrec.models.mult_vae import MultVae
+from jaxrec.models.popular import Popular
+
+__all__ = ["DEFAULT_MODEL", "MODELS", "DirectModel", "GradientModel", "Model", "State", "configure"]
+
+MODELS: dict[str, type[Model]] = {
+    "jova_hinge": JovaHinge,
+    "jova": Jova,
+    "mult_vae": MultVae,
+    "mult_dae": MultDae,
+    "popular": Popular,
+}
+DEFAULT_MODEL = "jova_hinge"
+
+
+def configure(name: str, options: Mapping[str, Any]) -> Model:
+    """The model of that name, with `options`, as values or as text, in place of its defaults."""
+    if name not in MODELS:
+        raise unknown("model", name, MODELS)
+    return MODELS[name].from_options(options, of=name)

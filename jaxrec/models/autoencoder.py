@@ -1,0 +1,149 @@
+"""The parts that the autoencoder models share."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen as nn
+from jax import Array
+from scipy import sparse
+
+from jaxrec import losses
+from jaxrec.blocks import Block, Nonzeros, user_blocks
+from jaxrec.models.base import GradientModel, State
+from jaxrec.networks import Decoder, Encoder, GaussianEncoder, sample_gaussian
+from jaxrec.options import option
+from jaxrec.training import Batch, Params
+
+_LIKELIHOODS = {"multinomial": losses.multinomial_nll, "logistic": losses.logistic_nll}
+
+
+@dataclasses.dataclass(frozen=True)
+class Autoencoder(GradientModel):
+    """Rebuilds the rows of a matrix from a narrow code. The loss is left to subclasses."""
+
+    hidden: Annotated[
+        tuple[int, ...], option("widths of the encoder's layers; the decoder mirrors them", least=1)
+    ] = (600,)
+    latent: Annotated[int, option("width of the code", least=1)] = 200
+    batch_size: Annotated[int, option("most users in a step", least=1)] = 500
+    dropout: Annotated[float, option("share of the input dropped", least=0, below=1)] = 0.5
+    normalize: Annotated[bool, option("scale each input row to unit length")] = True
+    likelihood: Annotated[Literal["multinomial", "logistic"], option("multinomial or logistic")] = (
+        "multinomial"
+    )
+    popularity_bias: Annotated[bool, option("start the output bias at popularity, not zero")] = True
+
+    def encoder(self) -> Encoder:
+        return Encoder(self.hidden, self.latent, self.normalize, self.dropout)
+
+    def decoder(self, width: int) -> Decoder:
+        return Decoder(self.hidden[::-1], width)
+
+    def init(self, key: Array, likes: sparse.csr_array) -> Params:
+        frequency = (likes.sum(axis=0) + 0.5) / (likes.shape[0] + 1)
+        bias = np.log(frequency / (1 - frequency) if self.likelihood == "logistic" else frequency)
+        return _init(self, key, (bias * self.popularity_bias).astype(np.float32))
+
+    def batches(self, likes: sparse.csr_array, rng: np.random.Generator) -> Iterator[Batch]:
+        return user_blocks(likes, even_size(likes.shape[0], self.batch_size), rng)
+
+    def steps_per_epoch(self, likes: sparse.csr_array) -> int:
+        return block_count(likes.shape[0], self.batch_size)
+
+    def encode(self, params: Params, rows: Nonzeros, key: Array) -> Array:
+        """The code that rows are ranked from."""
+        return apply(self.encoder(), params["encoder"], rows)
+
+    def decode(self, params: Params, z: Array) -> Array:
+        """The logits for codes."""
+        width = len(params["decoder"]["output"]["bias"])
+        return apply(self.decoder(width), params["decoder"], z)
+
+    def score(self, state: State, users: Array, history: Nonzeros, key: Array) -> Array:
+        logits = self.decode(state, self.encode(state, history, key))
+        return self.probability(logits, self.offset(logits, history)[:, None])
+
+    def offset(self, logits: Array, rows: Nonzeros) -> Array:
+        """What `probability` adds to each row of `logits`."""
+        if self.likelihood == "logistic":
+            return jnp.zeros(len(logits))
+        draws = jnp.maximum(rows.sum_rows(rows.values), 1)
+        return jnp.log(draws) - jax.nn.logsumexp(logits, axis=-1)
+
+    def probability(self, logits: Array, offset: Array) -> Array:
+        """The chance that an entry is a like, between 0 and 1 under either likelihood.
+
+        A multinomial row of n likes gives an item the odds n softmax(logits).
+        """
+        return jax.nn.sigmoid(logits + offset)
+
+    def nll(self, logits: Array, targets: Array, where: Array | None = None) -> Array:
+        return _LIKELIHOODS[self.likelihood](logits, targets, where=where)
+
+
+@dataclasses.dataclass(frozen=True)
+class VariationalAutoencoder(Autoencoder):
+    """An autoencoder whose code is a Gaussian, trained by the ELBO."""
+
+    kl_weight: Annotated[float, option("weight of the KL term", least=0)] = 0.2
+    kl_anneal_steps: Annotated[
+        int, option("steps over which that weight rises from zero", least=0)
+    ] = 0
+    sample_z: Annotated[bool, option("rank from a sample of the code, not its mean")] = False
+
+    def encoder(self) -> GaussianEncoder:
+        return GaussianEncoder(self.hidden, self.latent, self.normalize, self.dropout)
+
+    def encode(self, params: Params, rows: Nonzeros, key: Array) -> Array:
+        mean, log_var = apply(self.encoder(), params["encoder"], rows)
+        if not self.sample_z:
+            return mean
+        # Keyed by the row's contents, so that a list does not depend on who shares the batch.
+        contents = rows.sum_rows(jnp.where(rows.values != 0, (rows.columns + 1) ** 2, 0))
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, contents)
+        return jax.vmap(sample_gaussian)(keys, mean, log_var)
+
+    def reconstruct(
+        self, params: Params, block: Block, key: Array, step: Array
+    ) -> tuple[Array, Array]:
+        """The mean negative ELBO of the block's rows, and the logits that it came from."""
+        dropout_key, sample_key = jax.random.split(key)
+        mean, log_var = apply(self.encoder(), params["encoder"], block.nonzeros, dropout_key)
+        logits = self.decode(params, sample_gaussian(sample_key, mean, log_var))
+        ramp = jnp.minimum(step / self.kl_anneal_steps, 1) if self.kl_anneal_steps else 1
+        loss = losses.negative_elbo(
+            logits,
+            block.dense,
+            mean,
+            log_var,
+            kl_weight=ramp * self.kl_weight,
+            likelihood=_LIKELIHOODS[self.likelihood],
+        )
+        return loss.mean(where=block.mask), logits
+
+
+def apply(module: nn.Module, params: Params, *inputs: Any, **keywords: Any) -> Any:
+    """Runs a module that has parameters and no other variables."""
+    return module.apply({"params": params}, *inputs, **keywords)
+
+
+def block_count(rows: int, most: int) -> int:
+    return -(-rows // most)
+
+
+def even_size(rows: int, most: int) -> int:
+    """The smallest block size that needs no more blocks than `most` does."""
+    return block_count(rows, block_count(rows, most))
+
+
+@jax.jit(static_argnames="model")
+def _init(model: Autoencoder, key: Array, bias: Array) -> Params:
+    encoder_key, decoder_key = jax.random.split(key)
+    encoder = model.encoder().init(encoder_key, jnp.zeros(len(bias)))["params"]
+    decoder = model.decoder(len(bias)).init(decoder_key, jnp.zeros(model.latent))["params"]
+    decoder["output"]["bias"] = bias
+    return {"encoder": encoder, "decoder": decoder}

@@ -1,0 +1,122 @@
+"""JoVA and JoVA-Hinge, from Askari, Szlichta and Salehi-Abari (2020).
+
+A user VAE rebuilds the rows of the matrix and an item VAE its columns. A step takes a block of
+each; the hinge acts on the averaged prediction where the two blocks cross.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Annotated
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from jaxrec.blocks import JointBlock, Nonzeros, item_blocks, joint_blocks
+from jaxrec.losses import pairwise_hinge
+from jaxrec.models.autoencoder import VariationalAutoencoder, apply, block_count, even_size
+from jaxrec.models.base import State
+from jaxrec.networks import Decoder
+from jaxrec.options import option
+from jaxrec.sampling import sample_negatives_for
+from jaxrec.training import Params
+
+
+@dataclasses.dataclass(frozen=True)
+class Jova(VariationalAutoencoder):
+    """A user VAE and an item VAE, trained together and averaged."""
+
+    item_batch_size: Annotated[
+        int, option("most items in a step; 0 makes as many item blocks as user blocks", least=0)
+    ] = 0
+    every_cell: Annotated[
+        bool, option("an epoch crosses each user block with every item block, not just one")
+    ] = False
+
+    def init(self, key: Array, likes: sparse.csr_array) -> Params:
+        user_key, item_key = jax.random.split(key)
+        return {"user": super().init(user_key, likes), "item": super().init(item_key, likes.T)}
+
+    def batches(self, likes: sparse.csr_array, rng: np.random.Generator) -> Iterator[JointBlock]:
+        return joint_blocks(likes, *self._block_shape(likes), rng, every_cell=self.every_cell)
+
+    def steps_per_epoch(self, likes: sparse.csr_array) -> int:
+        rows, columns = map(block_count, likes.shape, self._block_shape(likes))
+        return rows * columns if self.every_cell else max(rows, columns)
+
+    def loss(self, params: Params, batch: JointBlock, key: Array, step: Array) -> Array:
+        """An estimate of equation 6, or 7 with the hinge, over the number of users."""
+        user_key, item_key, ranking_key = jax.random.split(key, 3)
+        user_loss, user_logits = self.reconstruct(params["user"], batch.users, user_key, step)
+        item_loss, item_logits = self.reconstruct(params["item"], batch.items, item_key, step)
+        items_per_user = user_logits.shape[1] / item_logits.shape[1]
+        ranking_loss = self.ranking_loss(batch, user_logits, item_logits, ranking_key)
+        return user_loss + items_per_user * item_loss + ranking_loss
+
+    def ranking_loss(
+        self, batch: JointBlock, user_logits: Array, item_logits: Array, key: Array
+    ) -> Array:
+        return jnp.zeros(())
+
+    def freeze(self, params: Params, likes: sparse.csr_array) -> State:
+        """Runs the item VAE up to its last layer, which leaves one dot product for each score."""
+        blocks = item_blocks(likes, self._block_shape(likes)[1])
+        parts = [_item_features(self, params["item"], block.nonzeros) for block in blocks]
+        features, offsets = (
+            np.concatenate(part)[: likes.shape[1]] for part in zip(*parts, strict=True)
+        )
+        item = {"features": jnp.asarray(features), "offsets": jnp.asarray(offsets)}
+        return {"user": params["user"], "item": item | params["item"]["decoder"]["output"]}
+
+    def score(self, state: State, users: Array, history: Nonzeros, key: Array) -> Array:
+        """Equation 5. The item VAE has no output for a new user, who gets the user VAE's."""
+        by_user = super().score(state["user"], users, history, key)
+        item = state["item"]
+        logits = item["kernel"][:, users].T @ item["features"].T + item["bias"][users, None]
+        by_item = self.probability(logits, item["offsets"])
+        return jnp.where(users[:, None] >= 0, (by_user + by_item) / 2, by_user)
+
+    def _block_shape(self, likes: sparse.csr_array) -> tuple[int, int]:
+        users, items = likes.shape
+        most_items = self.item_batch_size or block_count(items, block_count(users, self.batch_size))
+        return even_size(users, self.batch_size), even_size(items, most_items)
+
+
+@dataclasses.dataclass(frozen=True)
+class JovaHinge(Jova):
+    """JoVA with a hinge loss that ranks each like above a sampled negative."""
+
+    hinge_weight: Annotated[float, option("weight of the hinge, the paper's beta", above=0)] = 1.0
+    margin: Annotated[float, option("the hinge's margin, the paper's lambda", above=0)] = 0.15
+
+    def ranking_loss(
+        self, batch: JointBlock, user_logits: Array, item_logits: Array, key: Array
+    ) -> Array:
+        user_offsets = self.offset(user_logits, batch.users.nonzeros)
+        item_offsets = self.offset(item_logits, batch.items.nonzeros)
+        likes = batch.nonzeros
+
+        def predict(users: Array, items: Array) -> Array:
+            by_user = user_logits[users, batch.items.numbers[items]], user_offsets[users]
+            by_item = item_logits[items, batch.users.numbers[users]], item_offsets[items]
+            return (self.probability(*by_user) + self.probability(*by_item)) / 2
+
+        negatives = sample_negatives_for(key, likes.dense, likes.rows, where=batch.mask)
+        hinge = pairwise_hinge(
+            predict(likes.rows, likes.columns),
+            predict(likes.rows, negatives.items),
+            self.margin,
+            where=(likes.values != 0) & negatives.valid,
+        )
+        # The block holds only some of each user's likes; scaling up frees beta from its size.
+        return self.hinge_weight * hinge.sum() * user_logits.shape[1] / batch.mask.sum()
+
+
+@jax.jit(static_argnames="model")
+def _item_features(model: Jova, params: Params, columns: Nonzeros) -> tuple[Array, Array]:
+    z = model.encode(params, columns, jax.random.key(0))
+    decoder = model.decoder(columns.shape[1])
+    features = apply(decoder, params["decoder"], z, method=Decoder.features)
+    return features, model.offset(model.decode(params, z), columns)

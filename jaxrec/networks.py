@@ -1,0 +1,119 @@
+"""Flax encoders and decoders for rows of an interaction matrix."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jax import Array
+
+from jaxrec.blocks import Nonzeros
+
+__all__ = ["Decoder", "Encoder", "GaussianEncoder", "sample_gaussian"]
+
+_GLOROT = nn.initializers.glorot_uniform()
+# On a CPU, gathering a weight row for each non-zero beats a dense product below this density.
+_SPARSE_BELOW = 0.01
+
+
+class Encoder(nn.Module):
+    """Maps `[..., width]` arrays, or a block's `Nonzeros`, to `[..., latent]`.
+
+    >>> encoder, rows = Encoder(hidden=(8,), latent=2), jnp.eye(3, 5)
+    >>> encoder.apply(encoder.init(jax.random.key(0), rows), rows).shape
+    (3, 2)
+
+    Attributes:
+        hidden: the widths of the tanh layers. The last layer is linear.
+        latent: the width of the output.
+        normalize: scales each row to unit length first.
+        dropout: the share of inputs dropped, after normalising, when a key is given.
+    """
+
+    hidden: Sequence[int]
+    latent: int
+    normalize: bool = True
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(self, rows: Array | Nonzeros, dropout_key: Array | None = None) -> Array:
+        values = rows.values if isinstance(rows, Nonzeros) else jnp.asarray(rows, jnp.float32)
+        if self.normalize:
+            if isinstance(rows, Nonzeros):
+                squared_norm = rows.sum_rows(values**2)[rows.rows]
+            else:
+                squared_norm = jnp.sum(values**2, axis=-1, keepdims=True)
+            values = values * jax.lax.rsqrt(jnp.maximum(squared_norm, 1e-12))
+        if dropout_key is not None:
+            values = nn.Dropout(self.dropout, deterministic=False)(values, rng=dropout_key)
+        first, *rest = *self.hidden, self.latent
+        x = _InputLayer(first, name="input")(
+            rows.with_values(values) if isinstance(rows, Nonzeros) else values
+        )
+        for number, width in enumerate(rest):
+            x = nn.Dense(width, kernel_init=_GLOROT, name=f"layer_{number}")(nn.tanh(x))
+        return x
+
+
+class GaussianEncoder(Encoder):
+    """An `Encoder` that gives the mean and the log-variance of q(z | row), each `[..., latent]`."""
+
+    @nn.compact
+    def __call__(  # type: ignore[override]
+        self, rows: Array | Nonzeros, dropout_key: Array | None = None
+    ) -> tuple[Array, Array]:
+        both = Encoder(self.hidden, 2 * self.latent, self.normalize, self.dropout, name="moments")
+        mean, log_var = jnp.split(both(rows, dropout_key), 2, axis=-1)
+        return mean, log_var
+
+
+class Decoder(nn.Module):
+    """Maps `[..., latent]` to logits, `[..., width]`.
+
+    >>> decoder, z = Decoder(hidden=(8,), width=5), jnp.zeros((3, 2))
+    >>> decoder.apply(decoder.init(jax.random.key(0), z), z).shape
+    (3, 5)
+
+    Attributes:
+        hidden: the widths of the tanh layers. The last layer is linear.
+        width: the number of logits.
+        bias_init: starts the bias of the logits.
+    """
+
+    hidden: Sequence[int]
+    width: int
+    bias_init: nn.initializers.Initializer = nn.initializers.zeros
+
+    def setup(self) -> None:
+        self.layer = [nn.Dense(width, kernel_init=_GLOROT) for width in self.hidden]
+        self.output = nn.Dense(self.width, kernel_init=_GLOROT, bias_init=self.bias_init)
+
+    def features(self, z: Array) -> Array:
+        """The last hidden layer, from which the logits are linear."""
+        for layer in self.layer:
+            z = nn.tanh(layer(z))
+        return z
+
+    def __call__(self, z: Array) -> Array:
+        return self.output(self.features(z))
+
+
+def sample_gaussian(key: Array, mean: Array, log_var: Array) -> Array:
+    """Draws from a diagonal Gaussian so that gradients reach `mean` and `log_var`."""
+    return mean + jnp.exp(0.5 * log_var) * jax.random.normal(key, mean.shape, mean.dtype)
+
+
+class _InputLayer(nn.Module):
+    """A dense layer that reads only the non-zeros where that is faster."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, rows: Array | Nonzeros) -> Array:
+        kernel = self.param("kernel", _GLOROT, (rows.shape[-1], self.width))
+        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        if not isinstance(rows, Nonzeros):
+            return rows @ kernel + bias
+        if len(rows.values) > _SPARSE_BELOW * rows.shape[0] * rows.shape[1]:
+            return rows.dense @ kernel + bias
+        return rows.sum_rows(rows.values[:, None] * kernel[rows.columns]) + bias

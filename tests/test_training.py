@@ -1,0 +1,66 @@
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy import sparse
+
+import jaxrec
+from jaxrec.blocks import user_blocks
+from jaxrec.training import Trainable, best_of, train, training_curve
+
+LIKES = sparse.csr_array(np.eye(7))
+SMALL = {"hidden": 16, "latent": 4, "batch_size": 70}
+
+
+@dataclasses.dataclass(frozen=True)
+class Climber(Trainable):
+    """Raises each user's parameter whenever that user is in a batch."""
+
+    def init(self, key, likes):
+        return jnp.zeros(likes.shape[0])
+
+    def batches(self, likes, rng):
+        return user_blocks(likes, 3)
+
+    def steps_per_epoch(self, likes):
+        return 3
+
+    def loss(self, params, batch, key, step):
+        return -jnp.sum(params[batch.numbers] * batch.mask)
+
+
+def test_the_ragged_last_block_trains_and_no_extra_step_is_taken():
+    assert (train(Climber(), LIKES, steps=2, seed=0) > 0).tolist() == [True] * 6 + [False]
+    assert (train(Climber(), LIKES, steps=3, seed=0) > 0).all()
+
+
+def test_stops_when_patience_runs_out_after_the_best_score():
+    scores = iter([0.1, 0.3, 0.2, 0.4, 0.4, 0.1, 0.9])
+    model = Climber(validate_every=4, patience=2)
+    curve = training_curve(model, LIKES, lambda _: next(scores), max_steps=100, seed=0)
+    assert [point.step for point in curve] == [4, 8, 12, 16, 20, 24]
+    assert best_of(curve).step == 16
+
+
+@pytest.mark.parametrize("name", ["jova_hinge", "mult_vae"])
+def test_the_step_compiles_once_over_ragged_epochs(name, reviews, compilations):
+    data = jaxrec.read(reviews[reviews.user != "u0"])  # 299 users, a number with no small factor
+    fitted = jaxrec.fit(data, name, epochs=7, validation=0, **SMALL)
+    assert fitted.training.steps == 7 * 5 and not fitted.training.curve
+    assert compilations.count("jit(_advance)") == 1
+
+
+def test_the_final_model_is_trained_on_all_rows_for_the_best_length(reviews):
+    options = {**SMALL, "validate_every": 5, "patience": 2, "learning_rate": 0.03}
+    stopped = jaxrec.fit(reviews, "mult_vae", **options)
+    steps = stopped.training.steps
+    assert steps == best_of(stopped.training.curve).step < stopped.training.curve[-1].step
+    direct = jaxrec.fit(reviews, "mult_vae", epochs=steps // 5, validation=0, **options)
+    assert_frame_equal(stopped.recommend(), direct.recommend(), check_exact=True)
+
+
+def test_divergence_is_an_error_with_advice(reviews):
+    with pytest.raises(jaxrec.InputError, match="learning_rate below"):
+        jaxrec.fit(reviews, "mult_vae", validation=0, learning_rate=1e6, **SMALL)
