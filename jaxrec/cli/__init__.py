@@ -1,0 +1,1 @@
+"""The `jaxrec` command: flags and printing."""

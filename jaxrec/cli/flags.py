@@ -1,0 +1,52 @@
+"""The flags of each command. They are defined on demand, never in absl's global registry."""
+
+from typing import Any
+
+from absl import flags
+
+_READING = {
+    "user_column": "name, or position from 1, of the column of user ids",
+    "item_column": "the same for item ids",
+    "rating_column": "the same for ratings or counts; empty for none",
+    "text_column": "the same for review text; empty for none",
+    "time_column": "the same for times; empty for none",
+    "min_rating": "the lowest value that is a like",
+    "encoding": "the encoding of a text file, if not UTF-8",
+}
+
+
+def reading(values: flags.FlagValues) -> None:
+    for name, meaning in _READING.items():
+        flags.DEFINE_string(name, None, meaning, values)
+
+
+def reading_options(values: flags.FlagValues) -> dict[str, Any]:
+    """The keywords for `jaxrec.read` that the user set."""
+    return {name: values[name].value for name in _READING if values[name].present}
+
+
+def fitting(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "the folder to save the model in", values)
+    flags.DEFINE_string("model", None, "one that `jaxrec models` lists", values)
+    flags.DEFINE_multi_string("set", [], "OPTION=VALUE for the model; may be repeated", values)
+    flags.DEFINE_integer("epochs", None, "the most passes over the data", flag_values=values)
+    flags.DEFINE_float(
+        "validation", 0.1, "share held out to stop early; 0 trains for --epochs", flag_values=values
+    )
+    flags.DEFINE_integer("seed", 0, "fixes the result", flag_values=values)
+
+
+def recommending(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string("user", [], "a user the model knows; may be repeated", values)
+    flags.DEFINE_bool("all", False, "every user the model knows", values)
+    flags.DEFINE_string("items", None, 'the likes of a new user: A,B,"C, with a comma"', values)
+    flags.DEFINE_string("history", None, "a file of new users' interactions", values)
+    flags.DEFINE_string("out", None, "a .csv, .parquet or .jsonl file to write", values)
+
+
+def list_length(values: flags.FlagValues) -> None:
+    flags.DEFINE_integer("k", 10, "the length of a list", flag_values=values)
+
+
+def json_output(values: flags.FlagValues) -> None:
+    flags.DEFINE_bool("json", False, "print one JSON object", values)

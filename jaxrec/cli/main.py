@@ -1,0 +1,91 @@
+"""Picks the command, parses its flags, and turns a user's mistake into one message."""
+
+import inspect
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from absl import flags
+
+import jaxrec
+from jaxrec.cli.commands import COMMANDS, Command
+from jaxrec.cli.output import printable
+from jaxrec.errors import InputError, unknown
+
+_HELP = {"-h", "--help", "--helpfull", "help"}
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs a command line and returns its exit status."""
+    log, notes = logging.getLogger("jaxrec"), logging.StreamHandler()
+    notes.setFormatter(_Printable())
+    log.addHandler(notes)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        _dispatch(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python must not flush to it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        log.error(f"jaxrec: {error}")
+        return 2
+    except KeyboardInterrupt:
+        log.error("jaxrec: Interrupted.")
+        return 130
+    finally:
+        log.removeHandler(notes)
+        log.propagate = True
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    name, *rest = arguments or ["help"]
+    if name == "--version":
+        print(jaxrec.__version__)
+    elif name in _HELP:
+        print(f"{jaxrec.__doc__}\n")
+        for name, command in COMMANDS.items():
+            print(f"  {_usage(name, command):28}{inspect.getdoc(command.run)}")
+        print("\nFor a command's flags: jaxrec COMMAND --help")
+    elif name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+    else:
+        _run_command(name, COMMANDS[name], rest)
+
+
+def _run_command(name: str, command: Command, arguments: Sequence[str]) -> None:
+    values = flags.FlagValues()
+    for define in command.flags:
+        define(values)
+    if _HELP & {argument for argument in arguments if argument.startswith("-")}:
+        print(f"{_usage(name, command)} [flags]\n\n{inspect.getdoc(command.run)}\n")
+        for flag in (values[flag_name] for flag_name in values):
+            default = f" (default: {flag.default})" if flag.default else ""
+            print(f"  --{flag.name:16}{flag.help.splitlines()[0].rstrip(';')}{default}")
+        return
+    try:
+        _, *operands = values(["jaxrec", *arguments])
+    except flags.UnrecognizedFlagError as error:
+        raise unknown("flag", f"--{error.flagname}", [f"--{f}" for f in values], of=name) from None
+    except flags.Error as error:
+        raise InputError(f"{error}. See jaxrec {name} --help.") from None
+    if len(operands) != len(command.operands):
+        raise InputError(f"Expected `{_usage(name, command)}`, but got {operands or 'nothing'}.")
+    command.run(values, *operands)
+
+
+def _usage(name: str, command: Command) -> str:
+    return " ".join(["jaxrec", name, *command.operands])
+
+
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())

@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+import jaxrec
+from jaxrec.cli.main import run
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    return jaxrec.synthetic_reviews(users=300)
+
+
+@pytest.fixture(scope="session")
+def split(reviews):
+    return jaxrec.hold_out(jaxrec.read(reviews), 0.2)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("JAXREC_DATA"):
+        pytest.skip("JAXREC_DATA does not name a folder of real data")
+    return Path(os.environ["JAXREC_DATA"])
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs a command line and returns its exit status, stdout and stderr."""
+
+    def run_captured(*arguments):
+        capfd.readouterr()
+        return run([str(argument) for argument in arguments]), *capfd.readouterr()
+
+    return run_captured
+
+
+@pytest.fixture
+def compilations():
+    """The names of the functions that XLA has compiled during the test."""
+    names = []
+
+    def listen(event, seconds, fun_name=None, **_):
+        if event == "/jax/core/compile/backend_compile_duration":
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)

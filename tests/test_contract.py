@@ -1,0 +1,71 @@
+"""What every model promises. Registering a model is enough to put it through these."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy import sparse
+
+import jaxrec
+
+
+@pytest.fixture(scope="module", params=jaxrec.MODELS)
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def fitted(name, split):
+    return jaxrec.fit(split[0], name)
+
+
+def test_learns_planted_structure_if_personal(fitted, split):
+    train, test = split
+    gain = fitted.evaluate(test)["ndcg@10"] / jaxrec.fit(train, "popular").evaluate(test)["ndcg@10"]
+    assert gain > 2 if fitted.model.personal else gain <= 1
+
+
+def test_serves_a_new_user(fitted, reviews):
+    westerns = reviews.item[reviews.item.str.contains("western")].value_counts().index
+    items = fitted.recommend(items=westerns[:8], k=5).item
+    assert len(items) == 5 and not items.isin(westerns[:8]).any()
+    assert items.isin(westerns).all() == fitted.model.personal
+
+
+def test_k_above_the_catalogue_gives_each_unseen_item_once(fitted, split):
+    train = split[0]
+    lists = fitted.recommend(k=10**9)
+    listed = np.zeros(train.shape)
+    np.add.at(listed, (train.user_ids.find(lists.user), train.item_ids.find(lists.item)), 1)
+    assert (listed == 1 - train.seen.toarray()).all()
+    assert (lists["rank"] == lists.groupby("user").cumcount() + 1).all()
+    assert np.isfinite(lists.score).all() and lists.groupby("user").score.diff().max() <= 0
+
+
+def test_a_list_does_not_depend_on_the_others_asked_for(fitted):
+    everyone = fitted.recommend()
+    expected = everyone[everyone.user == "u17"].reset_index(drop=True)
+    assert_frame_equal(fitted.recommend("u17"), expected, rtol=1e-4)
+
+
+def test_same_lists_after_save_and_load(fitted, reviews, tmp_path):
+    fitted.save(tmp_path)
+    loaded = jaxrec.load(tmp_path)
+    for query in ({}, {"history": reviews.head(50)}):
+        assert_frame_equal(loaded.recommend(**query), fitted.recommend(**query), check_exact=True)
+    assert (loaded.model, loaded.training) == (fitted.model, fitted.training)
+
+
+def test_a_seed_fixes_the_result(name, fitted, split):
+    first, again, other = (
+        jaxrec.fit(split[0], name, seed=seed, epochs=2).recommend() for seed in (1, 1, 2)
+    )
+    assert_frame_equal(first, again, check_exact=True)
+    assert first.equals(other) == (fitted.training.steps == 0)
+
+
+def test_tiny_data_with_a_full_and_an_empty_user(name):
+    matrix = sparse.csr_array([[1, 1, 1], [1, 0, 0], [0, 0, 0]])
+    lists = jaxrec.fit(matrix, name, epochs=2).recommend()
+    assert lists.groupby("user").item.agg(sorted).to_dict() == {1: [1, 2], 2: [0, 1, 2]}
+    assert pd.api.types.is_integer_dtype(lists.item) and np.isfinite(lists.score).all()
