@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 	$(BIN)/jaxrec demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from absl import app, flags
 
@@ -24,7 +25,7 @@ _TEST = flags.DEFINE_bool("test", False, "score on the test part too")
 
 
 def main(_: Sequence[str]) -> None:
-    options = dict(setting.split("=", 1) for setting in _SET.value)
+    options: dict[str, Any] = dict(setting.split("=", 1) for setting in _SET.value)
     for name in _DATASETS.value:
         train, test = datasets.train_and_test(Path(_DATA.value), name)
         for model in _MODELS.value:

@@ -7,7 +7,7 @@ mask marks the padding: a jitted step compiles once, and no row is dropped.
 
 import dataclasses
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -69,6 +69,8 @@ class Block(NamedTuple):
     mask: Array
     """`[size]`, false at the padding."""
     nonzeros: Nonzeros
+    side: Any = None
+    """Arrays of anything else that a model knows about the rows. The iterators leave it empty."""
 
     @property
     def dense(self) -> Array:

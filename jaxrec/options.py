@@ -71,6 +71,8 @@ def checked(
             value = value.split(",") if value.strip() else []
         parts = value if isinstance(value, list | tuple) else [value]
         return tuple(checked(name, part, int, doc, least, above, below) for part in parts)
+    if kind is str:
+        return "" if value is None else str(value)
     if kind is bool:
         if str(value).lower() not in _SWITCHES:
             raise InputError(f"{name} must be true or false, not {value!r}.")

@@ -1,45 +1,38 @@
 """A fitted model that speaks the user's own ids: fit, recommend, evaluate, save, load."""
 
-import dataclasses
 import logging
 import os
 from collections.abc import Iterable
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
-from flax import traverse_util
-from scipy import sparse
 
 from jaxrec import storage
-from jaxrec.data import Conventions, Data, Ids, Interactions, LikeRule, binary_matrix, read
+from jaxrec.data import Data, HeldOutUsers, Ids, Interactions, binary_matrix, read
 from jaxrec.errors import InputError, unknown
-from jaxrec.evaluation import Queries, Task, evaluate, top_lists
-from jaxrec.models import DEFAULT_MODEL, Model, State, configure
-from jaxrec.models.fitting import Training, fit_model
+from jaxrec.evaluation import Evaluation, Queries, evaluate, top_lists
+from jaxrec.models import DEFAULT_MODEL, configure
+from jaxrec.models.fitting import fit_model
 from jaxrec.options import checked
-from jaxrec.training import Checkpoint
+from jaxrec.saving import Fitted, from_parts, to_parts
+from jaxrec.text import Priors, Profiles, Side
 
 _log = logging.getLogger(__name__)
 
 NEW_USER = "new"
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Recommender:
+class Recommender(Fitted):
     """The result of `fit` or `load`."""
 
-    name: str
-    model: Model
-    """The model's options."""
-    state: State
-    training: Training
-    conventions: Conventions
-    user_ids: Ids
-    item_ids: Ids
-    likes: sparse.csr_array
-    seen: sparse.csr_array
+    @property
+    def user_ids(self) -> Ids:
+        return self.known.user_ids
+
+    @property
+    def item_ids(self) -> Ids:
+        return self.known.item_ids
 
     def __repr__(self) -> str:
         return f"<{self.name} for {len(self.user_ids)} users and {len(self.item_ids)} items>"
@@ -49,33 +42,36 @@ class Recommender:
         users: Iterable[object] | str | int | None = None,
         *,
         items: Iterable[object] | str | int | None = None,
+        text: Iterable[str] | str | None = None,
         history: "Data | None" = None,
         k: int = 10,
     ) -> pd.DataFrame:
         """The best `k` items that each user has not seen, or as many as there are.
 
-        Give one of `users`, `items` and `history`, or none for every user.
+        Give `users`, or `items` and `text` alone or together, or `history`; or none for everyone.
 
         Args:
             users: ids of users that the model was fitted on.
             items: the likes of one new user, who is called "new" in the result.
-            history: the interactions of new users, in any form that `read` takes.
+            text: that user's words, as one review or several.
+            history: the items, the reviews or both of new users, in any form that `read` takes.
             k: the length of a list.
 
         Returns:
             The columns `user`, `rank` (from 1), `item` and `score`.
         """
         k = checked("k", k, int, least=1)
-        if sum(given is not None for given in (users, items, history)) > 1:
-            raise InputError("Give only one of users, items and history.")
-        if items is not None:
-            labels, queries = pd.Index([NEW_USER]), self._queries_from_items(_as_list(items))
+        one_new_user = items is not None or text is not None
+        if one_new_user + (users is not None) + (history is not None) > 1:
+            raise InputError("Give only one of: users; items, text or both; history.")
+        if one_new_user:
+            labels, queries = pd.Index([NEW_USER]), self._new_user(_as_list(items), _as_list(text))
         elif history is not None:
-            data = read(history, conventions=self.conventions)
-            labels, queries = data.user_ids.values, self._queries_from_history(data)
+            data = self._read_history(history)
+            labels, queries = data.user_ids.values, self._new_users(data)
         else:
             rows = np.arange(len(self.user_ids)) if users is None else self._find(_as_list(users))
-            labels, queries = self.user_ids.values[rows], self._known_queries(rows)
+            labels, queries = self.user_ids.values[rows], self.known.queries(rows)
 
         ranked, scores = top_lists(self.model.scorer(self.state, self.training.seed), queries, k)
         rows, places = np.nonzero(ranked >= 0)
@@ -88,42 +84,48 @@ class Recommender:
             }
         )
 
-    def evaluate(self, test: Data, k: int = 10) -> dict[str, float]:
-        """Scores the lists of the users that the model knows against their likes in `test`.
+    def evaluate(
+        self, test: Data, k: int = 10, *, history: "Data | None" = None
+    ) -> dict[str, float]:
+        """Scores lists against the likes in `test`.
 
-        A liked item that the model does not know, or that the user had already seen, is a miss.
+        The users are those that the model knows or, given `history`, the new users in it. A liked
+        item that the model does not know, or that the user had already seen, is a miss.
 
         Returns:
             The mean of each of `jaxrec.metrics` under keys such as `ndcg@10`, the number of
             `users` scored, and the number of `unknown_users` left out.
         """
         k = checked("k", k, int, least=1)
-        data = read(test, conventions=self.conventions)
-        users = self.user_ids.find(data.user_ids.values)
-        has_likes = np.diff(data.likes.indptr) > 0
-        rows = np.flatnonzero(has_likes & (users >= 0))
-        if not len(rows):
-            raise InputError(f"No user that the model knows has a like to find: {data.rule}.")
-        task = Task(self._known_queries(users[rows]), self._renumber(data, data.liked)[rows])
-        result = evaluate(self.model.scorer(self.state, self.training.seed), task, k)
-        counts = {"users": len(rows), "unknown_users": int(np.sum(has_likes & (users < 0)))}
-        return result.summary(k) | counts
+        result, users, left_out = self._evaluate(test, k, history)
+        return result.summary(k) | {"users": len(users), "unknown_users": left_out}
+
+    def evaluate_by_user(
+        self, test: Data, k: int = 10, *, history: "Data | None" = None
+    ) -> pd.DataFrame:
+        """The values behind the means of `evaluate`, a row for each user, for paired tests."""
+        k = checked("k", k, int, least=1)
+        result, users, _ = self._evaluate(test, k, history)
+        return pd.DataFrame(result.by_user(k), users.rename("user"))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a model folder. It replaces a model, but never a folder of something else."""
-        fields = {
-            "model": self.name,
-            "options": dataclasses.asdict(self.model),
-            "conventions": dataclasses.asdict(self.conventions),
-            "training": dataclasses.asdict(self.training),
-            "user_ids": self.user_ids.values.tolist(),
-            "item_ids": self.item_ids.values.tolist(),
-        }
-        tree = {"state": self.state} | {
-            name: {"indptr": matrix.indptr, "indices": matrix.indices}
-            for name, matrix in [("likes", self.likes), ("seen", self.seen)]
-        }
-        storage.write(folder, fields, traverse_util.flatten_dict(tree, sep="/"))
+        storage.write(folder, *to_parts(self))
+
+    def _evaluate(
+        self, test: Data, k: int, history: "Data | None"
+    ) -> tuple[Evaluation, pd.Index, int]:
+        data = read(test, conventions=self.conventions)
+        task, rows = self.known.task(data, None if history is None else self._read_history(history))
+        result = evaluate(self.model.scorer(self.state, self.training.seed), task, k)
+        left_out = np.count_nonzero(np.diff(data.likes.indptr)) - len(rows)
+        return result, data.user_ids.values[rows], int(left_out)
+
+    def _read_history(self, history: Data) -> Interactions:
+        data = read(history, conventions=self.conventions, history=True)
+        if data.remarks and not len(data):
+            self._require_reader()
+        return data
 
     def _find(self, users: list[object]) -> np.ndarray:
         rows = self.user_ids.find(users)
@@ -132,41 +134,43 @@ class Recommender:
             raise InputError(f"{error} For a new user, give their items or history.")
         return pd.unique(rows)
 
-    def _known_queries(self, users: np.ndarray) -> Queries:
-        return Queries(users, self.likes[users], self.seen[users])
-
-    def _queries_from_items(self, items: list[object]) -> Queries:
-        if not items:
-            raise InputError("Give at least one item that the user likes.")
+    def _new_user(self, items: list[Any], texts: list[Any]) -> Queries:
+        if not items and not texts:
+            raise InputError("Give at least one item that the user likes, or some of their words.")
+        if texts:
+            self._require_reader()
         columns = self.item_ids.find(items)
-        self._report_unknown_items(items, columns)
-        columns = np.unique(columns[columns >= 0])
-        likes = binary_matrix(np.zeros_like(columns), columns, (1, len(self.item_ids)))
-        return Queries(np.array([-1]), likes, likes)
+        known = np.unique(columns[columns >= 0])
+        likes = binary_matrix(np.zeros_like(known), known, (1, len(self.item_ids)))
+        texts = [text if isinstance(text, str) else "" for text in texts]
+        queries = self.known.new_queries(likes, likes, texts, np.zeros(len(texts), int))
+        self._report_unknown_items(items, columns, queries)
+        if texts and not _has_words(queries).any():
+            outcome = "comes from the items alone" if len(known) else "is not personal"
+            _log.warning(f"The model knows no word of the text, so the list {outcome}.")
+        return queries
 
-    def _queries_from_history(self, data: Interactions) -> Queries:
-        self._report_unknown_items(data.item_ids.values, self.item_ids.find(data.item_ids.values))
-        known = slice(len(self.item_ids))
-        likes = self._renumber(data, data.liked)[:, known]
-        if empty := np.sum(np.diff(likes.indptr) == 0):
-            _log.warning(f"Users who like no known item get a list that is not personal: {empty}.")
-        seen = self._renumber(data, np.ones(len(data), bool))[:, known]
-        return Queries(np.full(data.shape[0], -1), likes, seen)
+    def _new_users(self, history: Interactions) -> Queries:
+        queries, items = self.known.history_queries(history), history.item_ids.values
+        self._report_unknown_items(items, self.item_ids.find(items), queries)
+        if empty := np.sum((np.diff(queries.history.indptr) == 0) & ~_has_words(queries)):
+            whom = "like no known item" + " and use no known word" * bool(self.known.reader)
+            _log.warning(f"Users who {whom} get a list that is not personal: {empty}.")
+        return queries
 
-    def _report_unknown_items(self, items: Any, columns: np.ndarray) -> None:
+    def _require_reader(self) -> None:
+        if not self.known.reader:
+            raise InputError(
+                f"This {self.name} model does not read text when it ranks. Give items, or fit "
+                "vae_hprior with its defaults on data with reviews."
+            )
+
+    def _report_unknown_items(self, items: Any, columns: np.ndarray, queries: Queries) -> None:
         if missing := np.sum(columns < 0):
             error = unknown("item", items[int(columns.argmin())], self.item_ids.values)
-            if missing == len(columns):
+            if missing == len(columns) and not _has_words(queries).any():
                 raise error
             _log.warning(f"{error} Left out as unknown: {missing} of {len(columns)} items.")
-
-    def _renumber(self, data: Interactions, keep: np.ndarray) -> sparse.csr_array:
-        """Some of `data`'s pairs in the model's item numbers, with unknown items after the rest."""
-        columns = self.item_ids.find(data.item_ids.values)
-        new = columns < 0
-        columns[new] = len(self.item_ids) + np.arange(new.sum())
-        shape = data.shape[0], len(self.item_ids) + int(new.sum())
-        return binary_matrix(data.users[keep], columns[data.items[keep]], shape)
 
 
 def fit(
@@ -175,7 +179,9 @@ def fit(
     *,
     seed: int = 0,
     epochs: int | None = None,
-    validation: float = 0.1,
+    validation: float | HeldOutUsers = 0.1,
+    user_priors: Priors | None = None,
+    item_priors: Priors | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Recommender:
@@ -187,56 +193,50 @@ def fit(
         seed: fixes the result on a given machine.
         epochs: the most passes over the data; with `validation=0`, the exact number.
         validation: the share of likes held out to find how long to train, after which the model
-            is trained afresh on all rows.
+            is trained afresh on all rows. Or users from `hold_out_users`, and it is trained once.
+        user_priors: your own side information on users, in place of their text.
+        item_priors: likewise for items.
         progress: whether to draw a progress bar on stderr.
         **options: the model's own, such as `latent=64`.
     """
     config = configure(model, options)
     seed = checked("seed", seed, int, least=0, below=2**32)
     epochs = None if epochs is None else checked("epochs", epochs, int, least=1)
-    validation = checked("validation", validation, float, least=0, below=1)
+    if not isinstance(validation, HeldOutUsers):
+        validation = checked("validation", validation, float, least=0, below=1)
     data = read(data)
     if not data.liked.any():
         raise InputError(f"Nothing is liked, as only {data.rule}. Set a lower min_rating.")
+    priors = Side(
+        _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
+    )
     _log.info(f"Fitting {model} on {data.summary()}.")
-    state, training = fit_model(
-        config, data, seed=seed, epochs=epochs, validation=validation, progress=progress
+    state, known, training = fit_model(
+        config, data, priors, seed=seed, epochs=epochs, validation=validation, progress=progress
     )
-    ids = data.user_ids, data.item_ids
-    return Recommender(
-        model, config, state, training, data.conventions, *ids, data.likes, data.seen
-    )
+    return Recommender(model, config, state, training, data.conventions, known)
 
 
 def load(folder: str | os.PathLike[str]) -> Recommender:
     """Opens a model folder that `Recommender.save` wrote."""
-    fields, arrays = storage.read(folder)
-    tree = traverse_util.unflatten_dict(arrays, sep="/")
+    parts = storage.read(folder)
     try:
-        user_ids, item_ids = Ids(fields["user_ids"]), Ids(fields["item_ids"])
-        likes, seen = (
-            sparse.csr_array(
-                (np.ones(len(part["indices"]), np.float32), part["indices"], part["indptr"]),
-                shape=(len(user_ids), len(item_ids)),
-            )
-            for part in (tree["likes"], tree["seen"])
-        )
-        training, conventions = fields["training"], fields["conventions"]
-        curve = tuple(Checkpoint(*point) for point in training["curve"])
-        return Recommender(
-            fields["model"],
-            configure(fields["model"], fields["options"]),
-            jax.device_put(tree["state"]),
-            Training(training["seed"], training["steps"], curve),
-            Conventions(LikeRule(**conventions["rule"]), conventions["choices"]),
-            user_ids,
-            item_ids,
-            likes,
-            seen,
-        )
+        return Recommender(**vars(from_parts(*parts)))
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The manifest in {folder} is damaged or too new: {error}") from None
 
 
-def _as_list(ids: Iterable[object] | str | int) -> list[object]:
-    return list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+def _arranged(priors: Priors | None, ids: Ids, role: str) -> Profiles | None:
+    if priors is not None and not isinstance(priors, Priors):
+        raise InputError(f"{role}_priors must be jaxrec.Priors(ids, mean, variance).")
+    return priors and priors.arranged(ids, role)
+
+
+def _has_words(queries: Queries) -> np.ndarray:
+    return queries.profiles.reviews > 0 if queries.profiles else np.zeros(len(queries), bool)
+
+
+def _as_list(given: Iterable[object] | str | int | None) -> list[object]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -16,8 +16,10 @@ from jax import Array
 from scipy import sparse
 from tqdm import tqdm
 
+from jaxrec.data import Interactions
 from jaxrec.errors import InputError
 from jaxrec.options import Config, option
+from jaxrec.text import Side
 
 Params = Any
 Batch = Any
@@ -26,9 +28,20 @@ Batch = Any
 _STEPS_PER_CALL = 10
 
 
+class Examples(NamedTuple):
+    """What a model learns from."""
+
+    data: Interactions
+    side: Side = Side()
+
+    @property
+    def likes(self) -> sparse.csr_array:
+        return self.data.likes
+
+
 @dataclasses.dataclass(frozen=True)
 class Trainable(Config, abc.ABC):
-    """What the loop needs of a model. `likes` is the users x items matrix to learn."""
+    """What the loop needs of a model."""
 
     learning_rate: Annotated[float, option("Adam's step size", above=0)] = 1e-3
     validate_every: Annotated[
@@ -37,15 +50,15 @@ class Trainable(Config, abc.ABC):
     patience: Annotated[int, option("validations without a gain before stopping", least=1)] = 5
 
     @abc.abstractmethod
-    def init(self, key: Array, likes: sparse.csr_array) -> Params:
+    def init(self, key: Array, examples: Examples) -> Params:
         """The starting parameters."""
 
     @abc.abstractmethod
-    def batches(self, likes: sparse.csr_array, rng: np.random.Generator) -> Iterator[Batch]:
+    def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[Batch]:
         """One epoch of batches, all of the same shapes."""
 
     @abc.abstractmethod
-    def steps_per_epoch(self, likes: sparse.csr_array) -> int:
+    def steps_per_epoch(self, examples: Examples) -> int:
         """How many batches `batches` yields."""
 
     @abc.abstractmethod
@@ -68,33 +81,37 @@ class _State(NamedTuple):
 
 
 def train(
-    model: Trainable, likes: sparse.csr_array, steps: int, seed: int, progress: bool = False
+    model: Trainable, examples: Examples, steps: int, seed: int, progress: bool = False
 ) -> Params:
     """Trains for exactly `steps` and returns the parameters."""
     with _bar("Training", steps, progress) as bar:
-        return next(_run(model, likes, seed, [steps], bar))[0]
+        return next(_run(model, examples, seed, [steps], bar))[0]
 
 
 def training_curve(
     model: Trainable,
-    likes: sparse.csr_array,
+    examples: Examples,
     validate: Callable[[Params], float],
     max_steps: int,
     seed: int,
     progress: bool = False,
-) -> list[Checkpoint]:
-    """Trains until `validate`, where higher is better, stops improving, and returns the curve."""
-    every = model.validate_every or max(20, model.steps_per_epoch(likes) // 2)
+) -> tuple[list[Checkpoint], Params]:
+    """Trains until `validate` stops rising, and returns the curve and its best parameters."""
+    every = model.validate_every or max(20, model.steps_per_epoch(examples) // 2)
     stops = [*range(every, max_steps, every), max_steps]
     curve: list[Checkpoint] = []
     with _bar("Finding the length", None, progress) as bar:
-        for step, (params, loss) in zip(stops, _run(model, likes, seed, stops, bar), strict=True):
+        for step, (params, loss) in zip(
+            stops, _run(model, examples, seed, stops, bar), strict=True
+        ):
             curve.append(Checkpoint(step, loss, validate(params)))
             best = best_of(curve)
+            if best.step == step:
+                best_params = jax.tree.map(jnp.copy, params)
             bar.set_postfix_str(f"loss {loss:.1f}, best {best.score:.4f} at {best.step}", False)
             if step - best.step >= model.patience * every:
                 break
-    return curve
+    return curve, best_params
 
 
 def best_of(curve: list[Checkpoint]) -> Checkpoint:
@@ -110,13 +127,13 @@ def _bar(title: str, steps: int | None, shown: bool) -> tqdm:
 
 
 def _run(
-    model: Trainable, likes: sparse.csr_array, seed: int, stops: list[int], bar: tqdm
+    model: Trainable, examples: Examples, seed: int, stops: list[int], bar: tqdm
 ) -> Iterator[tuple[Params, float]]:
     """Yields the parameters and the recent loss at each stop. The next stretch consumes them."""
     init_key, key = jax.random.split(jax.random.key(seed))
     rng = np.random.default_rng(seed)
-    batches = itertools.chain.from_iterable(model.batches(likes, rng) for _ in itertools.count())
-    state = _start(model, model.init(init_key, likes))
+    batches = itertools.chain.from_iterable(model.batches(examples, rng) for _ in itertools.count())
+    state = _start(model, model.init(init_key, examples))
     done = 0
     for stop in stops:
         while count := min(_STEPS_PER_CALL, stop - done):

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from scipy import sparse
 
 import jaxrec
 
@@ -65,7 +64,8 @@ def test_a_seed_fixes_the_result(name, fitted, split):
 
 
 def test_tiny_data_with_a_full_and_an_empty_user(name):
-    matrix = sparse.csr_array([[1, 1, 1], [1, 0, 0], [0, 0, 0]])
-    lists = jaxrec.fit(matrix, name, epochs=2).recommend()
-    assert lists.groupby("user").item.agg(sorted).to_dict() == {1: [1, 2], 2: [0, 1, 2]}
+    rows = [(0, 0, 5, "a b"), (0, 1, 5, "b"), (0, 2, 5, "c"), (1, 0, 5, "a"), (2, 0, 1, "")]
+    table = pd.DataFrame(rows, columns=["user", "item", "rating", "review"])
+    lists = jaxrec.fit(table, name, epochs=2).recommend()
+    assert lists.groupby("user").item.agg(sorted).to_dict() == {1: [1, 2], 2: [1, 2]}
     assert pd.api.types.is_integer_dtype(lists.item) and np.isfinite(lists.score).all()

@@ -4,16 +4,19 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse, special
+from scipy import sparse, spatial, special
 
 import jaxrec
-from jaxrec.blocks import Nonzeros
+from jaxrec.blocks import Block, Nonzeros
+from jaxrec.text import Profiles, Side
+from jaxrec.training import Examples
 
 KEY = jax.random.key(0)
 # Each user lacks one item, so the hinge has only one negative to draw.
 NEGATIVE = np.array([0, 1, 2, 3, 0, 1, 0])
 R = 1 - np.eye(4, dtype=np.float32)[NEGATIVE]
 LIKES = sparse.csr_array(R)
+EXAMPLES = Examples(jaxrec.read(LIKES))
 PLAIN = {"hidden": 5, "latent": 3, "dropout": 0, "normalize": False, "likelihood": "logistic"}
 ONE_BLOCK = {**PLAIN, "batch_size": 7, "kl_weight": 0.3}
 
@@ -27,8 +30,8 @@ def without_noise(params):
     return params
 
 
-def vae(params, x):
-    """The predicted matrix and the summed loss of equation 3."""
+def vae(params, x, prior=None):
+    """The predicted matrix, the summed loss of equation 3, and the codes."""
 
     def dense(layer, x):
         return x @ layer["kernel"] + layer["bias"]
@@ -36,21 +39,35 @@ def vae(params, x):
     encoder, decoder = params["encoder"]["moments"], params["decoder"]
     mean, log_var = np.split(dense(encoder["layer_0"], np.tanh(dense(encoder["input"], x))), 2, 1)
     p = special.expit(dense(decoder["output"], np.tanh(dense(decoder["layer_0"], mean))))
-    kl = 0.5 * np.sum(np.exp(log_var) + mean**2 - 1 - log_var)
-    return p, -np.sum(x * np.log(p) + (1 - x) * np.log(1 - p)) + 0.3 * kl
+    centre, variance = (prior.mean, np.exp(prior.log_var)) if prior else (0, 1)
+    ratio = np.exp(log_var) / variance
+    kl = 0.5 * np.sum(ratio + (mean - centre) ** 2 / variance - 1 - np.log(ratio))
+    return p, -np.sum(x * np.log(p) + (1 - x) * np.log(1 - p)) + 0.3 * kl, mean
 
 
-def start(name, **options):
+def queries(users, rows=LIKES, side=None):
+    return Block(np.asarray(users), np.ones(7, bool), Nonzeros.of(rows, 7), side)
+
+
+def profiles(rows, seed):
+    mean, log_var = np.random.default_rng(seed).normal(size=(2, rows, 3)).astype(np.float32)
+    return Profiles(mean, log_var, np.ones(rows, np.float32))
+
+
+def start(name, side=None, **options):
     model = jaxrec.configure(name, ONE_BLOCK | options)
-    return model, model.init(KEY, LIKES), next(model.batches(LIKES, np.random.default_rng(0)))
+    examples = EXAMPLES._replace(side=side or Side())
+    return model, model.init(KEY, examples), next(model.batches(examples, np.random.default_rng(0)))
 
 
+@pytest.mark.parametrize("side", [Side(), Side(profiles(7, 0), profiles(4, 1))])
 @pytest.mark.parametrize("beta", [0, 2.5])
-def test_jova_loss_is_equations_6_and_7(beta):
+def test_jova_loss_is_equations_6_and_7(beta, side):
     options = {"hinge_weight": beta, "margin": 0.4} if beta else {}
-    model, params, batch = start("jova_hinge" if beta else "jova", **options)
+    model, params, batch = start("jova_hinge" if beta else "jova", side, **options)
     params = without_noise(params)
-    (by_user, user_loss), (by_item, item_loss) = vae(params["user"], R), vae(params["item"], R.T)
+    by_user, user_loss, _ = vae(params["user"], R, side.users)
+    by_item, item_loss, _ = vae(params["item"], R.T, side.items)
     predicted = (by_user + by_item.T) / 2
     hinge = np.sum(R * np.maximum(0, predicted[np.arange(7), NEGATIVE, None] - predicted + 0.4))
     assert hinge > 1
@@ -58,14 +75,53 @@ def test_jova_loss_is_equations_6_and_7(beta):
     assert_allclose(7 * loss, user_loss + item_loss + beta * hinge, rtol=1e-5)
 
 
+def test_plain_vae_hprior_loss_is_equation_9():
+    side = Side(profiles(7, 0))
+    model, params, batch = start("vae_hprior", side, learn_prior=False, read_text=False)
+    params = without_noise({"user": params})["user"]
+    assert_allclose(7 * model.loss(params, batch, KEY, 0), vae(params, R, side.users)[1], rtol=1e-5)
+
+
+def test_vae_tr_loss_is_equation_10():
+    side = Side(profiles(7, 0))
+    model, params, batch = start("vae_tr", side, text_weight=2)
+    params = without_noise({"user": params})["user"]
+    _, loss, z = vae(params, R)
+    distance = np.linalg.norm(z - side.users.mean, axis=1).sum()
+    assert_allclose(7 * model.loss(params, batch, KEY, 0), loss + 2 * distance, rtol=1e-5)
+
+
+def test_reading_text_moves_the_items_code_or_stands_in_for_it():
+    side = Side(profiles(7, 0))
+    model, params, _ = start("vae_hprior", side, learn_prior=False, text_pull=0.4)
+    state = model.freeze(params, EXAMPLES._replace(side=side))
+    # The first user has no text, and the last no items.
+    block = queries(range(7), LIKES[:6], side.users.only(np.arange(7) > 0))
+    by_items, by_text = vae(params, R)[2], side.users.mean
+    expected = np.array(by_items + 0.4 * (by_text - by_text.mean(axis=0)))
+    expected[0], expected[6] = by_items[0], by_text[6]
+    assert_allclose(model.encode(state, block, KEY), expected, atol=1e-5)
+
+
+def test_text_knn_is_the_cosine():
+    users, items = profiles(7, 0).mean, profiles(4, 1).mean
+    priors = {
+        "user_priors": jaxrec.Priors(range(7), users),
+        "item_priors": jaxrec.Priors(range(4), items),
+    }
+    lists = jaxrec.fit(LIKES, "text_knn", **priors).recommend()
+    cosines = 1 - spatial.distance.cdist(users, items, "cosine")
+    assert_allclose(lists.score, cosines[np.arange(7), NEGATIVE], atol=1e-5)
+
+
 def test_jova_averages_for_known_users_and_uses_the_user_vae_for_new():
     model, params, _ = start("jova", item_batch_size=3)
-    state = model.freeze(params, LIKES)
+    state = model.freeze(params, EXAMPLES)
     assert "encoder" not in state["item"]
     by_user, by_item = vae(params["user"], R)[0], vae(params["item"], R.T)[0]
     score = model.scorer(state, 0)
-    assert_allclose(score(np.arange(7), Nonzeros.of(LIKES, 7)), (by_user + by_item.T) / 2, 1e-5)
-    assert_allclose(score(np.full(7, -1), Nonzeros.of(LIKES, 7)), by_user, 1e-5)
+    assert_allclose(score(queries(range(7))), (by_user + by_item.T) / 2, 1e-5)
+    assert_allclose(score(queries([-1] * 7)), by_user, 1e-5)
 
 
 def test_the_kl_weight_rises_linearly_and_stays():
@@ -79,7 +135,7 @@ def test_sampled_z_varies_with_the_seed_but_not_with_the_batch():
     model, params, _ = start("mult_vae", sample_z=True)
 
     def last_row(seed, rows):
-        return model.scorer(params, seed)(np.arange(7), Nonzeros.of(LIKES[rows], 7))[len(rows) - 1]
+        return model.scorer(params, seed)(queries(range(7), LIKES[rows]))[len(rows) - 1]
 
     assert_allclose(last_row(0, [3]), last_row(0, [0, 1, 3]), rtol=1e-5)
     assert not np.allclose(last_row(0, [3]), last_row(1, [3]))
@@ -90,7 +146,9 @@ def test_sampled_z_varies_with_the_seed_but_not_with_the_batch():
 def test_jova_counts_its_steps(every_cell, item_batch_size):
     options = {"batch_size": 3, "item_batch_size": item_batch_size, "every_cell": every_cell}
     model = jaxrec.configure("jova", options)
-    assert model.steps_per_epoch(LIKES) == len(list(model.batches(LIKES, np.random.default_rng(0))))
+    assert model.steps_per_epoch(EXAMPLES) == len(
+        list(model.batches(EXAMPLES, np.random.default_rng(0)))
+    )
 
 
 def test_popular_counts_likes():

@@ -56,6 +56,11 @@ def test_ways_of_saving_a_table_read_alike(read_text, content):
     assert pairs(data) == EXPECTED and data.source.rows == 4
 
 
+def test_a_review_is_not_mistaken_for_a_header(read_text):
+    data = read_text("u1,i1,5,9,As a customer I like this product a lot\nu2,i1,1,9,No\n")
+    assert pairs(data) == {("u1", "i1"): True, ("u2", "i1"): False}
+
+
 def test_other_containers_read_alike(tmp_path):
     table = pd.DataFrame(ROWS, columns=HEADER).astype({"rating": float})
     table.to_parquet(tmp_path / "a.parquet")

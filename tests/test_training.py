@@ -8,9 +8,9 @@ from scipy import sparse
 
 import jaxrec
 from jaxrec.blocks import user_blocks
-from jaxrec.training import Trainable, best_of, train, training_curve
+from jaxrec.training import Examples, Trainable, best_of, train, training_curve
 
-LIKES = sparse.csr_array(np.eye(7))
+EXAMPLES = Examples(jaxrec.read(sparse.csr_array(np.eye(7))))
 SMALL = {"hidden": 16, "latent": 4, "batch_size": 70}
 
 
@@ -18,13 +18,13 @@ SMALL = {"hidden": 16, "latent": 4, "batch_size": 70}
 class Climber(Trainable):
     """Raises each user's parameter whenever that user is in a batch."""
 
-    def init(self, key, likes):
-        return jnp.zeros(likes.shape[0])
+    def init(self, key, examples):
+        return jnp.zeros(examples.likes.shape[0])
 
-    def batches(self, likes, rng):
-        return user_blocks(likes, 3)
+    def batches(self, examples, rng):
+        return user_blocks(examples.likes, 3)
 
-    def steps_per_epoch(self, likes):
+    def steps_per_epoch(self, examples):
         return 3
 
     def loss(self, params, batch, key, step):
@@ -32,21 +32,22 @@ class Climber(Trainable):
 
 
 def test_the_ragged_last_block_trains_and_no_extra_step_is_taken():
-    assert (train(Climber(), LIKES, steps=2, seed=0) > 0).tolist() == [True] * 6 + [False]
-    assert (train(Climber(), LIKES, steps=3, seed=0) > 0).all()
+    assert (train(Climber(), EXAMPLES, steps=2, seed=0) > 0).tolist() == [True] * 6 + [False]
+    assert (train(Climber(), EXAMPLES, steps=3, seed=0) > 0).all()
 
 
 def test_stops_when_patience_runs_out_after_the_best_score():
     scores = iter([0.1, 0.3, 0.2, 0.4, 0.4, 0.1, 0.9])
     model = Climber(validate_every=4, patience=2)
-    curve = training_curve(model, LIKES, lambda _: next(scores), max_steps=100, seed=0)
+    curve, params = training_curve(model, EXAMPLES, lambda _: next(scores), max_steps=100, seed=0)
     assert [point.step for point in curve] == [4, 8, 12, 16, 20, 24]
     assert best_of(curve).step == 16
+    assert np.array_equal(params, train(model, EXAMPLES, steps=16, seed=0))
 
 
-@pytest.mark.parametrize("name", ["jova_hinge", "mult_vae"])
+@pytest.mark.parametrize("name", ["jova_hinge", "mult_vae", "vae_hprior"])
 def test_the_step_compiles_once_over_ragged_epochs(name, reviews, compilations):
-    data = jaxrec.read(reviews[reviews.user != "u0"])  # 299 users, a number with no small factor
+    data = jaxrec.read(reviews[reviews.user != "u0"])  # 299 users do not fill five blocks
     fitted = jaxrec.fit(data, name, epochs=7, validation=0, **SMALL)
     assert fitted.training.steps == 7 * 5 and not fitted.training.curve
     assert compilations.count("jit(_advance)") == 1

@@ -45,7 +45,9 @@ def models(values: FlagValues) -> None:
     for name, model in jaxrec.MODELS.items():
         print(f"{name}{' (the default)' if name == jaxrec.DEFAULT_MODEL else ''}")
         print(f"  {str(inspect.getdoc(model)).splitlines()[0]}")
-        print(f"  {'Personal' if model.personal else 'Not personal'}; serves known and new users.")
+        kind = "Personal" if model.personal else "Not personal"
+        source = "items or text" if model().reads_text else "items"
+        print(f"  {kind}; serves known users, and new users from their {source}.")
         for option, (_, spec) in model.declarations().items():
             default = getattr(model(), option)
             text = ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
@@ -94,9 +96,9 @@ def fit(values: FlagValues, path: str) -> None:
 
 def recommend(values: FlagValues, folder: str) -> None:
     """Write top-k lists for known or new users."""
-    asked = [bool(values.user), values.all, values.items is not None, values.history is not None]
-    if sum(asked) != 1:
-        raise InputError("Give exactly one of --user, --all, --items and --history.")
+    one_new_user = values.items is not None or bool(values.text)
+    if sum([bool(values.user), values.all, one_new_user, values.history is not None]) != 1:
+        raise InputError("Give exactly one of: --user; --all; --items, --text or both; --history.")
     if values.out is not None:
         check_output(values.out)
         if values.history and Path(values.out).resolve() == Path(values.history).resolve():
@@ -108,8 +110,10 @@ def recommend(values: FlagValues, folder: str) -> None:
         cells = csv.reader(values.items.splitlines(), skipinitialspace=True)
         items = [values.items] if is_one_id else [cell for row in cells for cell in row if cell]
     if values.history is not None:
-        history = _read(values, values.history, recommender)
-    lists = recommender.recommend(values.user or None, items=items, history=history, k=values.k)
+        history = _read(values, values.history, recommender, history=True)
+    lists = recommender.recommend(
+        values.user or None, items=items, text=values.text or None, history=history, k=values.k
+    )
     write_lists(lists, values.out)
 
 
@@ -120,10 +124,10 @@ def evaluate(values: FlagValues, folder: str, path: str) -> None:
 
 
 def _read(
-    values: FlagValues, path: str, recommender: "jaxrec.Recommender | None" = None
+    values: FlagValues, path: str, recommender: "jaxrec.Recommender", history: bool = False
 ) -> "jaxrec.Interactions":
-    conventions = recommender.conventions if recommender else None
-    data = jaxrec.read(path, conventions=conventions, **flags.reading_options(values))
+    options = flags.reading_options(values)
+    data = jaxrec.read(path, conventions=recommender.conventions, history=history, **options)
     _log.info(f"{path}: {data.source.rows} rows, {data.summary()}.")
     return data
 

@@ -40,7 +40,8 @@ def recommending(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string("user", [], "a user the model knows; may be repeated", values)
     flags.DEFINE_bool("all", False, "every user the model knows", values)
     flags.DEFINE_string("items", None, 'the likes of a new user: A,B,"C, with a comma"', values)
-    flags.DEFINE_string("history", None, "a file of new users' interactions", values)
+    flags.DEFINE_multi_string("text", [], "a new user's words, alone or with --items", values)
+    flags.DEFINE_string("history", None, "a file of new users' items, reviews or both", values)
     flags.DEFINE_string("out", None, "a .csv, .parquet or .jsonl file to write", values)
 
 

@@ -25,7 +25,7 @@ _USUAL_NAMES = {
         *["iid", "isbn", "sku", "stockcode", "title"],
     ],
     "rating": [*_RATINGS, *(noun + ending for noun in _COUNTS for ending in ("s", ""))],
-    "text": ["reviewtext", "review", "text", "reviewbody", "comment"],
+    "text": ["reviewtext", "review", "text", "reviewbody", "comment", "reviews", "comments"],
     "time": ["timestamp", "unixreviewtime", "time", "datetime", "date", "reviewtime", "createdat"],
 }
 ROLES = tuple(_USUAL_NAMES)
@@ -40,6 +40,13 @@ class Choices:
     """By the caller. These must exist."""
     remembered: Mapping[str, str]
     """When a model was fitted. These apply where they exist."""
+    history: bool = False
+    """Whether text may stand in for the item."""
+
+    def lacking(self, roles: Mapping[str, str]) -> list[str]:
+        """The roles that a table must have, and that `roles` does not."""
+        needed = ["user"] if self.history and "text" in roles else ["user", "item"]
+        return [role for role in needed if role not in roles]
 
     def match(self, names: Sequence[str]) -> dict[str, str]:
         """The roles that `names` can fill: by a chosen name, or else by a usual one."""
@@ -65,10 +72,10 @@ class Choices:
             {role: choice for role, choice in choices.items() if not choice.isdigit()}
             for choices in (self.given, self.remembered)
         )
-        return type(self)(given, remembered)
+        return type(self)(given, remembered, self.history)
 
     def assign(self, names: Sequence[str], header: bool) -> dict[str, str]:
-        """The column for each role that has one. The user and the item must have one."""
+        """The column for each role that has one."""
         by_position = {str(number): name for number, name in enumerate(names, 1)}
         given = {r: c if c in names else by_position.get(c, c) for r, c in self.given.items()}
         for role, choice in given.items():
@@ -79,18 +86,22 @@ class Choices:
             for role, name in zip(_WITHOUT_HEADER, names, strict=False):
                 if {**self.remembered, **given}.get(role) != "" and name not in roles.values():
                     roles.setdefault(role, name)
-        for role in ("user", "item"):
-            if role not in roles:
-                raise InputError(
-                    f"No {role} column was found among {', '.join(map(repr, names[:30]))}. "
-                    f"Name it with {role}_column."
-                )
+        if lacking := self.lacking(roles):
+            raise InputError(
+                f"No {lacking[0]} column was found among {', '.join(map(repr, names[:30]))}. "
+                f"Name it with {lacking[0]}_column."
+            )
         for name in roles.values():
             if list(roles.values()).count(name) > 1:
                 raise InputError(f"The column {name!r} was given two roles; each needs its own.")
             if names.count(name) > 1:
                 raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
         return roles
+
+
+def usual_names(role: str) -> str:
+    """The names that a column is found by, for a message."""
+    return ", ".join(map(repr, _USUAL_NAMES[role]))
 
 
 def rating_kind(name: str) -> Kind:

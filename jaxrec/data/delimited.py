@@ -57,7 +57,9 @@ def _layout(sample: str, choices: Choices) -> tuple[str, int, bool]:
         (delimiter, number)
         for delimiter, rows in splits.items()
         for number, row in enumerate(rows)
-        if {"user", "item"} <= choices.by_name().match(row).keys()
+        if not choices.lacking(choices.by_name().match(row))
+        # Split at spaces, a review that mentions a customer and a product looks like a header.
+        and not (delimiter == " " and any(d in cell for cell in row for d in _DELIMITERS[:-1]))
     ]
     if headers:
         return *headers[0], True

@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +33,13 @@ class Source:
     rows_without_id: int = 0
 
 
+class Remarks(NamedTuple):
+    """Texts that are about no item, which only a history can have."""
+
+    users: np.ndarray
+    texts: np.ndarray
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Interactions:
     """The result of `jaxrec.read`. The arrays hold one entry for each distinct pair."""
@@ -48,6 +55,7 @@ class Interactions:
     texts: np.ndarray | None
     rule: LikeRule
     source: Source
+    remarks: Remarks | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -89,7 +97,7 @@ class Interactions:
         return binary_matrix(self.users, self.items, self.shape)
 
     def subset(self, keep: np.ndarray) -> Self:
-        """The pairs where `keep` is true, with every user and item numbered as before."""
+        """The pairs that `keep` selects, with every user and item numbered as before."""
         return dataclasses.replace(
             self,
             users=self.users[keep],
@@ -97,6 +105,27 @@ class Interactions:
             ratings=None if self.ratings is None else self.ratings[keep],
             texts=None if self.texts is None else self.texts[keep],
         )
+
+    def compact(self) -> Self:
+        """The same pairs, without the users and the items that are in none."""
+        (kept_users, users), (kept_items, items) = (
+            np.unique(numbers, return_inverse=True) for numbers in (self.users, self.items)
+        )
+        return dataclasses.replace(
+            self,
+            user_ids=Ids(self.user_ids.values[kept_users]),
+            item_ids=Ids(self.item_ids.values[kept_items]),
+            users=users.astype(np.int32),
+            items=items.astype(np.int32),
+            remarks=None,
+        )
+
+    def writings(self) -> tuple[list[str], np.ndarray]:
+        """Every review and remark, and the number of each one's user."""
+        if self.texts is None:
+            return [], self.users[:0]
+        users, texts = self.remarks or (self.users[:0], self.texts[:0])
+        return [*self.texts, *texts], np.concatenate([self.users, users])
 
 
 def binary_matrix(

@@ -14,7 +14,7 @@ from jaxrec.data.cells import parse_ratings, time_readings
 from jaxrec.data.columns import ROLES, Choices, rating_kind
 from jaxrec.data.files import number_rows, read_table
 from jaxrec.data.ids import Ids, clean_ids
-from jaxrec.data.interactions import Conventions, Interactions, Source
+from jaxrec.data.interactions import Conventions, Interactions, Remarks, Source
 from jaxrec.data.ratings import CHOSEN, NO_RATINGS, Kind, LikeRule, infer_rule
 from jaxrec.errors import InputError
 from jaxrec.options import checked
@@ -35,6 +35,7 @@ def read(
     min_rating: float | None = None,
     encoding: str = "utf-8",
     conventions: Conventions | None = None,
+    history: bool = False,
 ) -> Interactions:
     """Reads who liked what.
 
@@ -53,10 +54,11 @@ def read(
         min_rating: the lowest value that is a like, in place of the default for the scale.
         encoding: that of a text file.
         conventions: a model's columns and rule for likes, used where none is given here.
+        history: whether these are new users, whose rows may have text and no item.
     """
     columns = user_column, item_column, rating_column, text_column, time_column
     given = {role: str(c) for role, c in zip(ROLES, columns, strict=True) if c is not None}
-    choices = Choices(given, conventions.choices if conventions else {})
+    choices = Choices(given, conventions.choices if conventions else {}, history)
     rule = conventions.rule if conventions else None
     if min_rating is not None:
         rule = LikeRule(CHOSEN, checked("min_rating", min_rating, float))
@@ -111,14 +113,21 @@ def _from_table(
     table: pd.DataFrame, header: bool, choices: Choices, rule: LikeRule | None
 ) -> Interactions:
     roles = choices.assign(list(table.columns), header)
-    users, items = clean_ids(table[roles["user"]]), clean_ids(table[roles["item"]])
+    absent = pd.Series(pd.NA, table.index, "string")
+    users = clean_ids(table[roles["user"]])
+    items = clean_ids(table[roles["item"]]) if "item" in roles else absent
+    texts = table[roles["text"]].astype("string").fillna("") if "text" in roles else None
     complete = users.notna() & items.notna()
-    if not complete.any():
+    # In a history, a user with neither an item nor words is still owed a list.
+    loose = users.notna() & items.isna() & (choices.history and texts is not None)
+    used = complete | loose
+    if not used.any():
         raise InputError("No row has both a user and an item.")
     picked = {role: roles.get(role, "") for role in choices.given}
-    source = Source(len(table), roles, picked, rows_without_id=int((~complete).sum()))
+    source = Source(len(table), roles, picked, rows_without_id=int((~used).sum()))
     cells = {role: table[name][complete] for role, name in roles.items()}
-    user_ids, user_of_row = Ids.of(users[complete])
+    user_ids, user_of_row = Ids.of(users[used])
+    user_of_row = user_of_row[complete[used]]
     item_ids, item_of_row = Ids.of(items[complete])
     _, pair_of_row = np.unique(
         user_of_row.astype(np.int64) * len(item_ids) + item_of_row, return_inverse=True
@@ -140,16 +149,19 @@ def _from_table(
         _log.warning(f"Rows left out for lacking a user or an item: {source.rows_without_id}.")
     if ratings is not None and (unrated := np.isnan(ratings).sum()):
         _log.warning(f"Pairs with an empty rating, which count as seen but not liked: {unrated}.")
-    texts = cells["text"].iloc[kept].astype("string").fillna("") if "text" in cells else None
+    remarks = None
+    if texts is not None and loose.any():
+        remarks = Remarks(user_ids.find(users[loose]), texts[loose].to_numpy(object))
     return Interactions(
         user_ids,
         item_ids,
         users=user_of_row[kept],
         items=item_of_row[kept],
         ratings=ratings,
-        texts=None if texts is None else texts.to_numpy(object),
+        texts=None if texts is None else texts[complete].iloc[kept].to_numpy(object),
         rule=rule,
         source=source,
+        remarks=remarks,
     )
 
 

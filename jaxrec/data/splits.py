@@ -1,9 +1,19 @@
-"""Splitting interactions for validation and testing."""
+"""Filtering interactions, and splitting them for validation and testing."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxrec.data.interactions import Interactions
+from jaxrec.errors import InputError
 from jaxrec.options import checked
+
+
+class HeldOutUsers(NamedTuple):
+    """Users that a model is not fitted on: what it is shown of them, and what it should find."""
+
+    history: Interactions
+    targets: Interactions
 
 
 def hold_out(data: Interactions, share: float, seed: int = 0) -> tuple[Interactions, Interactions]:
@@ -14,12 +24,58 @@ def hold_out(data: Interactions, share: float, seed: int = 0) -> tuple[Interacti
     """
     share = checked("share", share, float, least=0, below=1)
     rng = np.random.default_rng(seed)
+    places, counts = _shuffle_likes(data, rng)
+    quotas = np.minimum(np.floor(share * counts + rng.random(len(counts))), counts - 1)
+    held = places < quotas[data.users]
+    return data.subset(~held), data.subset(held)
+
+
+def hold_out_users(
+    data: Interactions, users: int, seed: int = 0
+) -> tuple[Interactions, HeldOutUsers]:
+    """Splits off that many random users, and returns the rest and them.
+
+    A fifth of each one's likes, rounded down, are the targets, as in Liang et al. (2018).
+    """
+    users = checked("users", users, int, least=1, below=data.shape[0])
+    rng = np.random.default_rng(seed)
+    held = (rng.permutation(data.shape[0]) < users)[data.users]
+    theirs = data.subset(held).compact()
+    places, counts = _shuffle_likes(theirs, rng)
+    target = places < (counts // 5)[theirs.users]
+    return data.subset(~held).compact(), HeldOutUsers(theirs.subset(~target), theirs.subset(target))
+
+
+def core(data: Interactions, user_likes: int, item_likes: int) -> Interactions:
+    """The likes that are left when every user and every item must have at least so many."""
+    keep = core_pairs(data.users[data.liked], data.items[data.liked], user_likes, item_likes)
+    return data.subset(np.flatnonzero(data.liked)[keep]).compact()
+
+
+def core_pairs(
+    users: np.ndarray, items: np.ndarray, user_likes: int, item_likes: int
+) -> np.ndarray:
+    """The positions of the distinct pairs that survive both cutoffs, applied until both hold."""
+    keep = np.arange(len(users))
+    while len(keep):
+        enough = (np.bincount(users[keep])[users[keep]] >= user_likes) & (
+            np.bincount(items[keep])[items[keep]] >= item_likes
+        )
+        if enough.all():
+            return keep
+        keep = keep[enough]
+    raise InputError(
+        f"Nothing is left when a user needs {user_likes} likes and an item {item_likes}. "
+        "Lower the cutoffs."
+    )
+
+
+def _shuffle_likes(data: Interactions, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Each like's place in a shuffle of its user's, infinite for a dislike; each user's likes."""
     liked = np.flatnonzero(data.liked)
     shuffled = liked[np.lexsort((rng.random(len(liked)), data.users[liked]))]
     users = data.users[shuffled]
     counts = np.bincount(users, minlength=data.shape[0])
-    quotas = np.minimum(np.floor(share * counts + rng.random(len(counts))), counts - 1)
-    place_in_user = np.arange(len(users)) - (np.cumsum(counts) - counts)[users]
-    held = np.zeros(len(data), bool)
-    held[shuffled[place_in_user < quotas[users]]] = True
-    return data.subset(~held), data.subset(held)
+    places = np.full(len(data), np.inf)
+    places[shuffled] = np.arange(len(users)) - (np.cumsum(counts) - counts)[users]
+    return places, counts

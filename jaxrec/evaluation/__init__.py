@@ -2,5 +2,6 @@
 
 from jaxrec.evaluation.evaluator import Evaluation, Task, evaluate
 from jaxrec.evaluation.lists import Queries, Scorer, top_lists
+from jaxrec.evaluation.protocols import Known
 
-__all__ = ["Evaluation", "Queries", "Scorer", "Task", "evaluate", "top_lists"]
+__all__ = ["Evaluation", "Known", "Queries", "Scorer", "Task", "evaluate", "top_lists"]

@@ -9,7 +9,6 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec import metrics
-from jaxrec.data import Interactions
 from jaxrec.evaluation.lists import Queries, Scorer, top_lists
 
 
@@ -20,12 +19,6 @@ class Task:
     queries: Queries
     targets: sparse.csr_array
     """Columns past the model's catalogue are items it does not know, and so misses."""
-
-    @classmethod
-    def held_out(cls, train: Interactions, held: Interactions) -> Self:
-        """Asks a model of `train` for the likes in `held`, the other part of the same split."""
-        users = np.flatnonzero(np.diff(held.likes.indptr))
-        return cls(Queries(users, train.likes[users], train.seen[users]), held.likes[users])
 
     def sample(self, size: int, rng: np.random.Generator) -> Self:
         """At most `size` of the queries."""
@@ -46,10 +39,15 @@ class Evaluation:
         """The mean NDCG at `k`."""
         return float(_ndcg(self.hits, self.relevant, k).mean())
 
+    def by_user(self, k: int) -> dict[str, np.ndarray]:
+        """Each user's value of every metric at `k`, under keys such as `ndcg@10`."""
+        values = _by_user(self.hits, self.relevant, k)
+        return {f"{name}@{k}": np.asarray(v) for name, v in zip(_NAMES, values, strict=True)}
+
     def summary(self, k: int) -> dict[str, float]:
-        """The mean of every metric at `k`, under keys such as `ndcg@10`."""
-        means = _means(self.hits, self.relevant, k)
-        return {f"{name}@{k}": float(mean) for name, mean in zip(_NAMES, means, strict=True)}
+        """The means of `by_user`, and the F1 of mean precision and mean recall."""
+        means = {name: float(values.mean()) for name, values in self.by_user(k).items()}
+        return means | {f"f1_of_means@{k}": float(metrics.f1_of_means(self.hits, self.relevant, k))}
 
 
 def evaluate(score: Scorer, task: Task, k: int) -> Evaluation:
@@ -61,18 +59,16 @@ def evaluate(score: Scorer, task: Task, k: int) -> Evaluation:
 
 
 _ndcg = jax.jit(metrics.ndcg, static_argnames="k")
-_NAMES = "ndcg", "precision", "recall", "f1", "ndcg_full_ideal", "capped_recall", "f1_of_means"
+_NAMES = "ndcg", "precision", "recall", "f1", "ndcg_full_ideal", "capped_recall"
 
 
 @jax.jit(static_argnames="k")
-def _means(hits: Array, relevant: Array, k: int) -> list[Array]:
-    values = [
+def _by_user(hits: Array, relevant: Array, k: int) -> list[Array]:
+    return [
         metrics.ndcg(hits, relevant, k),
         metrics.precision(hits, k),
         metrics.recall(hits, relevant, k),
         metrics.f1(hits, relevant, k),
         metrics.ndcg_full_ideal(hits, k),
         metrics.capped_recall(hits, relevant, k),
-        metrics.f1_of_means(hits, relevant, k),
     ]
-    return [value.mean() for value in values]

@@ -10,11 +10,12 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from jaxrec.blocks import Nonzeros
+from jaxrec.blocks import Block, Nonzeros
 from jaxrec.ranking import top_k
+from jaxrec.text import Profiles
 
-Scorer = Callable[[Array, Nonzeros], Array]
-"""Maps `[batch]` user numbers and their `[batch, items]` histories to `[batch, items]` scores."""
+Scorer = Callable[[Block], Array]
+"""Maps a block of queries, whose `side` is their profiles, to `[batch, items]` scores."""
 
 # Bounds the scores held at once, however large the catalogue.
 _CELLS_PER_BATCH = 1 << 23
@@ -30,12 +31,27 @@ class Queries:
     """The liked items that the model is shown."""
     exclude: sparse.csr_array
     """The items that must not be ranked."""
+    profiles: Profiles | None = None
+    """What their text says, for a model that reads it."""
 
     def __len__(self) -> int:
         return len(self.users)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return type(self)(self.users[rows], self.history[rows], self.exclude[rows])
+        profiles = self.profiles and self.profiles.take(rows)
+        return type(self)(self.users[rows], self.history[rows], self.exclude[rows], profiles)
+
+    def block(self, size: int) -> Block:
+        """What the model is shown, on the device and padded to `size` rows."""
+        rows = np.minimum(np.arange(size), len(self) - 1)
+        numbers, mask, side = jax.device_put(
+            (
+                self.users[rows].astype(np.int32),
+                np.arange(size) < len(self),
+                self.profiles and self.profiles.take(rows),
+            )
+        )
+        return Block(numbers, mask, Nonzeros.of(self.history, size), side)
 
 
 def top_lists(score: Scorer, queries: Queries, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -48,9 +64,7 @@ def top_lists(score: Scorer, queries: Queries, k: int) -> tuple[np.ndarray, np.n
     for start in range(0, len(queries), size):
         rows = slice(start, start + size)
         batch = queries[rows]
-        users = np.pad(batch.users.astype(np.int32), (0, size - len(batch)), constant_values=-1)
-        all_scores = score(jax.device_put(users), Nonzeros.of(batch.history, size))
-        best = _top_allowed(all_scores, Nonzeros.of(batch.exclude, size), k)
+        best = _top_allowed(score(batch.block(size)), Nonzeros.of(batch.exclude, size), k)
         items[rows], scores[rows] = (np.asarray(part)[: len(batch)] for part in best)
     return items, scores
 

@@ -9,14 +9,22 @@ from jaxrec.models.jova import Jova, JovaHinge
 from jaxrec.models.mult_dae import MultDae
 from jaxrec.models.mult_vae import MultVae
 from jaxrec.models.popular import Popular
+from jaxrec.models.text_knn import TextKnn
+from jaxrec.models.vae_hprior import VaeHPrior
+from jaxrec.models.vae_rp import VaeRp
+from jaxrec.models.vae_tr import VaeTr
 
 __all__ = ["DEFAULT_MODEL", "MODELS", "DirectModel", "GradientModel", "Model", "State", "configure"]
 
 MODELS: dict[str, type[Model]] = {
     "jova_hinge": JovaHinge,
     "jova": Jova,
+    "vae_hprior": VaeHPrior,
+    "vae_rp": VaeRp,
+    "vae_tr": VaeTr,
     "mult_vae": MultVae,
     "mult_dae": MultDae,
+    "text_knn": TextKnn,
     "popular": Popular,
 }
 DEFAULT_MODEL = "jova_hinge"

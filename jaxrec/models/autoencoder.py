@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +14,11 @@ from scipy import sparse
 from jaxrec import losses
 from jaxrec.blocks import Block, Nonzeros, user_blocks
 from jaxrec.models.base import GradientModel, State
+from jaxrec.models.priors import Gaussian, latent_axes, to_latent
 from jaxrec.networks import Decoder, Encoder, GaussianEncoder, sample_gaussian
 from jaxrec.options import option
-from jaxrec.training import Batch, Params
+from jaxrec.text import Profiles
+from jaxrec.training import Batch, Examples, Params
 
 _LIKELIHOODS = {"multinomial": losses.multinomial_nll, "logistic": losses.logistic_nll}
 
@@ -43,29 +45,35 @@ class Autoencoder(GradientModel):
     def decoder(self, width: int) -> Decoder:
         return Decoder(self.hidden[::-1], width)
 
-    def init(self, key: Array, likes: sparse.csr_array) -> Params:
-        frequency = (likes.sum(axis=0) + 0.5) / (likes.shape[0] + 1)
+    def init(self, key: Array, examples: Examples) -> Params:
+        return self.init_for_rows(key, examples.likes, examples.side.users)
+
+    def init_for_rows(self, key: Array, rows: sparse.csr_array, side: Profiles | None) -> Params:
+        frequency = (rows.sum(axis=0) + 0.5) / (rows.shape[0] + 1)
         bias = np.log(frequency / (1 - frequency) if self.likelihood == "logistic" else frequency)
-        return _init(self, key, (bias * self.popularity_bias).astype(np.float32))
+        params = _init(self, key, (bias * self.popularity_bias).astype(np.float32))
+        return params | {"axes": latent_axes(side, self.latent)} if side else params
 
-    def batches(self, likes: sparse.csr_array, rng: np.random.Generator) -> Iterator[Batch]:
-        return user_blocks(likes, even_size(likes.shape[0], self.batch_size), rng)
+    def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[Batch]:
+        size = even_size(examples.likes.shape[0], self.batch_size)
+        for block in user_blocks(examples.likes, size, rng):
+            yield with_profiles(block, examples.side.users)
 
-    def steps_per_epoch(self, likes: sparse.csr_array) -> int:
-        return block_count(likes.shape[0], self.batch_size)
+    def steps_per_epoch(self, examples: Examples) -> int:
+        return block_count(examples.likes.shape[0], self.batch_size)
 
-    def encode(self, params: Params, rows: Nonzeros, key: Array) -> Array:
+    def encode(self, params: Params, block: Block, key: Array) -> Array:
         """The code that rows are ranked from."""
-        return apply(self.encoder(), params["encoder"], rows)
+        return apply(self.encoder(), params["encoder"], block.nonzeros)
 
     def decode(self, params: Params, z: Array) -> Array:
         """The logits for codes."""
         width = len(params["decoder"]["output"]["bias"])
         return apply(self.decoder(width), params["decoder"], z)
 
-    def score(self, state: State, users: Array, history: Nonzeros, key: Array) -> Array:
-        logits = self.decode(state, self.encode(state, history, key))
-        return self.probability(logits, self.offset(logits, history)[:, None])
+    def score(self, state: State, queries: Block, key: Array) -> Array:
+        logits = self.decode(state, self.encode(state, queries, key))
+        return self.probability(logits, self.offset(logits, queries.nonzeros)[:, None])
 
     def offset(self, logits: Array, rows: Nonzeros) -> Array:
         """What `probability` adds to each row of `logits`."""
@@ -85,6 +93,13 @@ class Autoencoder(GradientModel):
         return _LIKELIHOODS[self.likelihood](logits, targets, where=where)
 
 
+class Reconstruction(NamedTuple):
+    loss: Array
+    """The mean negative ELBO of a block's rows."""
+    z: Array
+    logits: Array
+
+
 @dataclasses.dataclass(frozen=True)
 class VariationalAutoencoder(Autoencoder):
     """An autoencoder whose code is a Gaussian, trained by the ELBO."""
@@ -98,37 +113,50 @@ class VariationalAutoencoder(Autoencoder):
     def encoder(self) -> GaussianEncoder:
         return GaussianEncoder(self.hidden, self.latent, self.normalize, self.dropout)
 
-    def encode(self, params: Params, rows: Nonzeros, key: Array) -> Array:
-        mean, log_var = apply(self.encoder(), params["encoder"], rows)
+    def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
+        """p(z) for each row: its profile, or the standard normal if there are no profiles."""
+        if profiles is None:
+            return Gaussian(jnp.zeros(()), jnp.zeros(()))
+        return to_latent(profiles, params["axes"])
+
+    def encode(self, params: Params, block: Block, key: Array) -> Array:
+        mean, log_var = apply(self.encoder(), params["encoder"], block.nonzeros)
         if not self.sample_z:
             return mean
         # Keyed by the row's contents, so that a list does not depend on who shares the batch.
+        rows = block.nonzeros
         contents = rows.sum_rows(jnp.where(rows.values != 0, (rows.columns + 1) ** 2, 0))
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, contents)
         return jax.vmap(sample_gaussian)(keys, mean, log_var)
 
     def reconstruct(
-        self, params: Params, block: Block, key: Array, step: Array
-    ) -> tuple[Array, Array]:
-        """The mean negative ELBO of the block's rows, and the logits that it came from."""
+        self, params: Params, block: Block, key: Array, step: Array, targets: Array | None = None
+    ) -> Reconstruction:
+        """Encodes the block, and scores a sample's logits against `targets` or else the block."""
         dropout_key, sample_key = jax.random.split(key)
-        mean, log_var = apply(self.encoder(), params["encoder"], block.nonzeros, dropout_key)
-        logits = self.decode(params, sample_gaussian(sample_key, mean, log_var))
+        posterior = apply(self.encoder(), params["encoder"], block.nonzeros, dropout_key)
+        z = sample_gaussian(sample_key, *posterior)
+        logits = self.decode(params, z)
         ramp = jnp.minimum(step / self.kl_anneal_steps, 1) if self.kl_anneal_steps else 1
         loss = losses.negative_elbo(
             logits,
-            block.dense,
-            mean,
-            log_var,
+            block.dense if targets is None else targets,
+            *posterior,
+            *self.prior(params, block.side),
             kl_weight=ramp * self.kl_weight,
             likelihood=_LIKELIHOODS[self.likelihood],
         )
-        return loss.mean(where=block.mask), logits
+        return Reconstruction(loss.mean(where=block.mask), z, logits)
 
 
 def apply(module: nn.Module, params: Params, *inputs: Any, **keywords: Any) -> Any:
     """Runs a module that has parameters and no other variables."""
     return module.apply({"params": params}, *inputs, **keywords)
+
+
+def with_profiles(block: Block, profiles: Profiles | None) -> Block:
+    """The block with its rows' profiles, if there are any, as its `side`."""
+    return block._replace(side=profiles and profiles.take(np.asarray(block.numbers)))
 
 
 def block_count(rows: int, most: int) -> int:

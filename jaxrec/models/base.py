@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 
 import jax
 from jax import Array
-from scipy import sparse
 
-from jaxrec.blocks import Nonzeros
+from jaxrec.blocks import Block
+from jaxrec.data import Interactions
+from jaxrec.errors import InputError
 from jaxrec.evaluation import Scorer
 from jaxrec.options import Config
-from jaxrec.training import Params, Trainable
+from jaxrec.text import Side
+from jaxrec.training import Examples, Params, Trainable
 
 State = dict[str, Any]
 """Nested dicts of arrays: all that scoring needs, and what a model folder holds."""
@@ -24,9 +26,20 @@ class Model(Config, abc.ABC):
 
     personal: ClassVar[bool] = True
 
+    @property
+    def reads_text(self) -> bool:
+        """Whether `score` uses the profiles of its queries."""
+        return False
+
+    def side(self, data: Interactions, given: Side) -> Side:
+        """The profiles to train with. `given` holds the caller's own."""
+        if given.users or given.items:
+            raise InputError("This model takes no priors. Try vae_hprior or jova_hinge.")
+        return given
+
     @abc.abstractmethod
-    def score(self, state: State, users: Array, history: Nonzeros, key: Array) -> Array:
-        """`[batch, items]` scores. `users` is -1 for a user the model was not fitted on."""
+    def score(self, state: State, queries: Block, key: Array) -> Array:
+        """`[batch, items]` scores. A user that the model was not fitted on is number -1."""
 
     def scorer(self, state: State, seed: int) -> Scorer:
         """`score`, jitted and bound to a fitted state."""
@@ -38,19 +51,19 @@ class DirectModel(Model):
     """A model that is fitted in one go, with no gradient loop."""
 
     @abc.abstractmethod
-    def solve(self, likes: sparse.csr_array) -> State:
-        """Fits the users x items matrix."""
+    def solve(self, examples: Examples) -> State:
+        """Fits the examples."""
 
 
 @dataclasses.dataclass(frozen=True)
 class GradientModel(Model, Trainable):
     """A model that the training loop fits."""
 
-    def freeze(self, params: Params, likes: sparse.csr_array) -> State:
+    def freeze(self, params: Params, examples: Examples) -> State:
         """Does once whatever scoring would otherwise repeat for each user."""
         return params
 
 
 @jax.jit(static_argnames="model")
-def _score(model: Model, state: State, key: Array, users: Array, history: Nonzeros) -> Array:
-    return model.score(state, users, history, key)
+def _score(model: Model, state: State, key: Array, queries: Block) -> Array:
+    return model.score(state, queries, key)

@@ -6,7 +6,7 @@ each; the hinge acts on the averaged prediction where the two blocks cross.
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 import jax
 import jax.numpy as jnp
@@ -14,20 +14,33 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from jaxrec.blocks import JointBlock, Nonzeros, item_blocks, joint_blocks
+from jaxrec.blocks import Block, JointBlock, item_blocks, joint_blocks
 from jaxrec.losses import pairwise_hinge
-from jaxrec.models.autoencoder import VariationalAutoencoder, apply, block_count, even_size
+from jaxrec.models.autoencoder import (
+    VariationalAutoencoder,
+    apply,
+    block_count,
+    even_size,
+    with_profiles,
+)
 from jaxrec.models.base import State
+from jaxrec.models.text_options import TextOptions
 from jaxrec.networks import Decoder
 from jaxrec.options import option
 from jaxrec.sampling import sample_negatives_for
-from jaxrec.training import Params
+from jaxrec.training import Examples, Params
 
 
 @dataclasses.dataclass(frozen=True)
-class Jova(VariationalAutoencoder):
+class Jova(TextOptions, VariationalAutoencoder):
     """A user VAE and an item VAE, trained together and averaged."""
 
+    takes_item_priors = True
+
+    hidden: tuple[int, ...] = (400,)
+    latent: int = 128
+    learning_rate: float = 2e-3
+    likelihood: Literal["multinomial", "logistic"] = "logistic"
     item_batch_size: Annotated[
         int, option("most items in a step; 0 makes as many item blocks as user blocks", least=0)
     ] = 0
@@ -35,22 +48,28 @@ class Jova(VariationalAutoencoder):
         bool, option("an epoch crosses each user block with every item block, not just one")
     ] = False
 
-    def init(self, key: Array, likes: sparse.csr_array) -> Params:
+    def init(self, key: Array, examples: Examples) -> Params:
         user_key, item_key = jax.random.split(key)
-        return {"user": super().init(user_key, likes), "item": super().init(item_key, likes.T)}
+        return {
+            "user": self.init_for_rows(user_key, examples.likes, examples.side.users),
+            "item": self.init_for_rows(item_key, examples.likes.T, examples.side.items),
+        }
 
-    def batches(self, likes: sparse.csr_array, rng: np.random.Generator) -> Iterator[JointBlock]:
-        return joint_blocks(likes, *self._block_shape(likes), rng, every_cell=self.every_cell)
+    def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[JointBlock]:
+        likes, side = examples.likes, examples.side
+        blocks = joint_blocks(likes, *self._block_shape(likes), rng, every_cell=self.every_cell)
+        for users, items in blocks:
+            yield JointBlock(with_profiles(users, side.users), with_profiles(items, side.items))
 
-    def steps_per_epoch(self, likes: sparse.csr_array) -> int:
-        rows, columns = map(block_count, likes.shape, self._block_shape(likes))
+    def steps_per_epoch(self, examples: Examples) -> int:
+        rows, columns = map(block_count, examples.likes.shape, self._block_shape(examples.likes))
         return rows * columns if self.every_cell else max(rows, columns)
 
     def loss(self, params: Params, batch: JointBlock, key: Array, step: Array) -> Array:
         """An estimate of equation 6, or 7 with the hinge, over the number of users."""
         user_key, item_key, ranking_key = jax.random.split(key, 3)
-        user_loss, user_logits = self.reconstruct(params["user"], batch.users, user_key, step)
-        item_loss, item_logits = self.reconstruct(params["item"], batch.items, item_key, step)
+        user_loss, _, user_logits = self.reconstruct(params["user"], batch.users, user_key, step)
+        item_loss, _, item_logits = self.reconstruct(params["item"], batch.items, item_key, step)
         items_per_user = user_logits.shape[1] / item_logits.shape[1]
         ranking_loss = self.ranking_loss(batch, user_logits, item_logits, ranking_key)
         return user_loss + items_per_user * item_loss + ranking_loss
@@ -60,20 +79,21 @@ class Jova(VariationalAutoencoder):
     ) -> Array:
         return jnp.zeros(())
 
-    def freeze(self, params: Params, likes: sparse.csr_array) -> State:
+    def freeze(self, params: Params, examples: Examples) -> State:
         """Runs the item VAE up to its last layer, which leaves one dot product for each score."""
+        likes = examples.likes
         blocks = item_blocks(likes, self._block_shape(likes)[1])
-        parts = [_item_features(self, params["item"], block.nonzeros) for block in blocks]
+        parts = [_item_features(self, params["item"], block) for block in blocks]
         features, offsets = (
             np.concatenate(part)[: likes.shape[1]] for part in zip(*parts, strict=True)
         )
         item = {"features": jnp.asarray(features), "offsets": jnp.asarray(offsets)}
         return {"user": params["user"], "item": item | params["item"]["decoder"]["output"]}
 
-    def score(self, state: State, users: Array, history: Nonzeros, key: Array) -> Array:
+    def score(self, state: State, queries: Block, key: Array) -> Array:
         """Equation 5. The item VAE has no output for a new user, who gets the user VAE's."""
-        by_user = super().score(state["user"], users, history, key)
-        item = state["item"]
+        by_user = super().score(state["user"], queries, key)
+        item, users = state["item"], queries.numbers
         logits = item["kernel"][:, users].T @ item["features"].T + item["bias"][users, None]
         by_item = self.probability(logits, item["offsets"])
         return jnp.where(users[:, None] >= 0, (by_user + by_item) / 2, by_user)
@@ -115,8 +135,8 @@ class JovaHinge(Jova):
 
 
 @jax.jit(static_argnames="model")
-def _item_features(model: Jova, params: Params, columns: Nonzeros) -> tuple[Array, Array]:
+def _item_features(model: Jova, params: Params, columns: Block) -> tuple[Array, Array]:
     z = model.encode(params, columns, jax.random.key(0))
-    decoder = model.decoder(columns.shape[1])
+    decoder = model.decoder(columns.nonzeros.shape[1])
     features = apply(decoder, params["decoder"], z, method=Decoder.features)
-    return features, model.offset(model.decode(params, z), columns)
+    return features, model.offset(model.decode(params, z), columns.nonzeros)

@@ -17,6 +17,7 @@ from jaxrec.training import Params
 class MultDae(Autoencoder):
     """A denoising autoencoder over users, with a multinomial likelihood."""
 
+    hidden: tuple[int, ...] = ()
     weight_decay: Annotated[float, option("weight of the squared weights", least=0)] = 0.0
 
     def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Array:

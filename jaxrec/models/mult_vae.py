@@ -14,4 +14,4 @@ class MultVae(VariationalAutoencoder):
     """A variational autoencoder over users, with a multinomial likelihood."""
 
     def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Array:
-        return self.reconstruct(params, batch, key, step)[0]
+        return self.reconstruct(params, batch, key, step).loss

@@ -4,10 +4,10 @@ import dataclasses
 
 import jax.numpy as jnp
 from jax import Array
-from scipy import sparse
 
-from jaxrec.blocks import Nonzeros
+from jaxrec.blocks import Block
 from jaxrec.models.base import DirectModel, State
+from jaxrec.training import Examples
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,8 +16,8 @@ class Popular(DirectModel):
 
     personal = False
 
-    def solve(self, likes: sparse.csr_array) -> State:
-        return {"likes": jnp.asarray(likes.sum(axis=0), jnp.float32)}
+    def solve(self, examples: Examples) -> State:
+        return {"likes": jnp.asarray(examples.likes.sum(axis=0), jnp.float32)}
 
-    def score(self, state: State, users: Array, history: Nonzeros, key: Array) -> Array:
-        return jnp.broadcast_to(state["likes"], history.shape)
+    def score(self, state: State, queries: Block, key: Array) -> Array:
+        return jnp.broadcast_to(state["likes"], queries.nonzeros.shape)

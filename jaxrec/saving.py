@@ -1,0 +1,72 @@
+"""What a fitted model consists of, and how that is laid out as a manifest and named arrays."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+from flax import traverse_util
+from scipy import sparse
+
+from jaxrec.data import Conventions, Ids, LikeRule
+from jaxrec.evaluation import Known
+from jaxrec.models import Model, State, configure
+from jaxrec.models.fitting import Training
+from jaxrec.text import Profiles, TextReader
+from jaxrec.training import Checkpoint
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    name: str
+    model: Model
+    """The model's options."""
+    state: State
+    training: Training
+    conventions: Conventions
+    known: Known
+
+
+def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    known = fitted.known
+    fields = {
+        "model": fitted.name,
+        "options": dataclasses.asdict(fitted.model),
+        "conventions": dataclasses.asdict(fitted.conventions),
+        "training": dataclasses.asdict(fitted.training),
+        "user_ids": known.user_ids.values.tolist(),
+        "item_ids": known.item_ids.values.tolist(),
+    }
+    tree = {"state": fitted.state} | {
+        name: {"indptr": matrix.indptr, "indices": matrix.indices}
+        for name, matrix in [("likes", known.likes), ("seen", known.seen)]
+    }
+    if known.profiles:
+        tree["profiles"] = known.profiles._asdict()
+    if known.reader:
+        fields["text"], tree["text"] = known.reader.to_parts()
+    return fields, traverse_util.flatten_dict(tree, sep="/")
+
+
+def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
+    tree = traverse_util.unflatten_dict(arrays, sep="/")
+    user_ids, item_ids = Ids(fields["user_ids"]), Ids(fields["item_ids"])
+    likes, seen = (
+        sparse.csr_array(
+            (np.ones(len(part["indices"]), np.float32), part["indices"], part["indptr"]),
+            shape=(len(user_ids), len(item_ids)),
+        )
+        for part in (tree["likes"], tree["seen"])
+    )
+    profiles = Profiles(**tree["profiles"]) if "profiles" in tree else None
+    reader = TextReader.from_parts(fields["text"], tree["text"]) if "text" in tree else None
+    training, conventions = fields["training"], fields["conventions"]
+    curve = tuple(Checkpoint(*point) for point in training["curve"])
+    return Fitted(
+        fields["model"],
+        configure(fields["model"], fields["options"]),
+        jax.device_put(tree["state"]),
+        Training(training["seed"], training["steps"], curve),
+        Conventions(LikeRule(**conventions["rule"]), conventions["choices"]),
+        Known(user_ids, item_ids, likes, seen, profiles, reader),
+    )

@@ -1,0 +1,94 @@
+"""What is known of a training set's users and items besides their likes.
+
+Everything here comes from the one `Interactions` that it is given. A held-out review is not in
+it, so it cannot reach a vocabulary, a vector, a topic, a scale or a prior.
+"""
+
+import dataclasses
+import logging
+import weakref
+from pathlib import Path
+
+import numpy as np
+
+from jaxrec.data import Data, Interactions, read, usual_names
+from jaxrec.errors import InputError
+from jaxrec.options import checked
+from jaxrec.text.features import FeatureKind, Recipe, Reviews, fit_features
+from jaxrec.text.profiles import Priors, Profiles
+from jaxrec.text.reader import TextReader, group
+from jaxrec.text.tokens import tokenize
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Side:
+    """Profiles, and where the users' come from text, the means to make more."""
+
+    users: Profiles | None = None
+    items: Profiles | None = None
+    reader: TextReader | None = None
+    reviews: Reviews | None = None
+    """One for each pair of the data, in its order."""
+
+
+# Features take longer than many a fit, so they last as long as the data that they came from.
+_fitted: weakref.WeakKeyDictionary[Interactions, dict[object, Side]] = weakref.WeakKeyDictionary()
+
+
+def side_from_text(data: Interactions, recipe: Recipe) -> Side:
+    """Fits features to the reviews in `data`, or returns those already fitted to it."""
+    vectors = Path(recipe.vectors).expanduser()
+    key = recipe, vectors.is_file() and vectors.stat().st_mtime_ns
+    sides = _fitted.setdefault(data, {})
+    if key not in sides:
+        sides[key] = _fit(data, recipe)
+    return sides[key]
+
+
+def text_priors(
+    data: Data, features: FeatureKind = "word2vec", width: int = 0, vectors: str = ""
+) -> tuple[Priors, Priors]:
+    """The priors that the reviews in `data` give its users and its items.
+
+    The arguments are the model options `text_features`, `text_width` and `vectors`.
+    """
+    data = read(data)
+    recipe = Recipe(
+        checked("features", features, FeatureKind),
+        checked("width", width, int, least=0),
+        checked("vectors", vectors, str),
+    )
+    side = side_from_text(data, recipe)
+    assert side.users and side.items
+    users, items = (
+        Priors(ids.values, profiles.mean.copy(), np.exp(profiles.log_var))
+        for ids, profiles in [(data.user_ids, side.users), (data.item_ids, side.items)]
+    )
+    return users, items
+
+
+def _fit(data: Interactions, recipe: Recipe) -> Side:
+    if recipe.vectors and recipe.kind != "word2vec":
+        raise InputError(f"vectors is only for word2vec features, not {recipe.kind}.")
+    if data.texts is None:
+        raise InputError(
+            f"Review text is needed, but no column is named any of {usual_names('text')}. "
+            "Name it with text_column, or choose a model that needs no text."
+        )
+    column = f"the column {data.source.columns['text']!r}"
+    texts, (users, items) = data.texts.tolist(), data.shape
+    if not any(map(tokenize, texts)):
+        raise InputError(f"Review text is needed, but {column} has no words. Set text_column.")
+    _log.info(f"Fitting {recipe.kind} features to {len(texts)} reviews.")
+    features = fit_features(recipe, texts, data.users, data.likes)
+    reviews = features.encode(texts)
+    if not reviews.usable.any():
+        raise InputError(f"No word in {column} has a vector in {recipe.vectors}.")
+    by_user = group(reviews, data.users, users)
+    if silent := np.sum(np.diff(by_user.indptr) == 0):
+        _log.info(f"Users with no usable text, who get the standard prior: {silent}.")
+    reader = TextReader.fit(features, reviews, by_user)
+    profiles = (reader.profiles(reviews, g) for g in (by_user, group(reviews, data.items, items)))
+    return Side(next(profiles), next(profiles), reader, reviews)
