@@ -17,7 +17,7 @@ _WORD2VEC, _LDA = ({"text_features": kind} for kind in ("word2vec", "lda"))
 _HPRIOR = {
     "mult_vae": Run("mult_vae", _PAPER | {"kl_weight": 0.2}),
     "mult_vae_kl1": Run("mult_vae", _PAPER | {"kl_weight": 1}),
-    "mult_vae_shallow": Run("mult_vae", {"hidden": (), "learning_rate": 3e-3}),
+    "mult_vae_shallow": Run("mult_vae", {"hidden": (), "learning_rate": 3e-3, "kl_weight": 0.1}),
     "popular": Run("popular", {}),
     "text_knn": Run("text_knn", _WORD2VEC),
     "vae_rp": Run("vae_rp", {}),

@@ -117,3 +117,9 @@ def test_a_damaged_folder_is_refused(popular, tmp_path, pattern, content, messag
 def test_models_saved_in_each_format_still_give_their_lists(folder):
     expected = pd.read_csv(folder / "lists.csv")
     assert_frame_equal(jaxrec.load(folder).recommend(k=3), expected, check_dtype=False, rtol=1e-3)
+
+
+@pytest.mark.parametrize("file", sorted(SAVED.glob("*/*/text.csv")), ids=lambda f: f.parent.name)
+def test_models_saved_in_each_format_still_read_text(file):
+    lists = jaxrec.load(file.parent).recommend(text="Loved the space robots", k=3)
+    assert_frame_equal(lists, pd.read_csv(file), check_dtype=False, rtol=1e-3)

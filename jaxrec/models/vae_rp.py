@@ -14,7 +14,7 @@ class VaeRp(MultVae):
     """Mult-VAE with a random prior for each user."""
 
     latent: int = 300
-    kl_weight: float = 0.05
+    kl_weight: float = 0.02
 
     def side(self, data: Interactions, given: Side) -> Side:
         super().side(data, given)
