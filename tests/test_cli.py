@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -121,6 +122,15 @@ def test_text_stays_text(cli, monkeypatch):
 def test_a_mistake_gets_one_line_and_status_2(cli, command, message):
     status, out, err = cli(*command.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+def test_a_terminal_without_unicode_gets_escapes(tmp_path):
+    (tmp_path / "a.csv").write_text("user,café\n1,2\n", encoding="utf-8")
+    command = [sys.executable, "-m", "jaxrec", "inspect", tmp_path / "a.csv", "--item_column=2"]
+    result = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert result.returncode == 0 and rb"item=caf\xe9" in result.stdout
 
 
 @pytest.mark.parametrize("command", ["--help", "fit --help", "inspect data.csv"])

@@ -113,13 +113,13 @@ def test_a_damaged_folder_is_refused(popular, tmp_path, pattern, content, messag
         jaxrec.load(tmp_path)
 
 
-@pytest.mark.parametrize("folder", sorted(SAVED.glob("*/*/")), ids=lambda path: path.name)
-def test_models_saved_in_each_format_still_give_their_lists(folder):
-    expected = pd.read_csv(folder / "lists.csv")
-    assert_frame_equal(jaxrec.load(folder).recommend(k=3), expected, check_dtype=False, rtol=1e-3)
-
-
-@pytest.mark.parametrize("file", sorted(SAVED.glob("*/*/text.csv")), ids=lambda f: f.parent.name)
-def test_models_saved_in_each_format_still_read_text(file):
-    lists = jaxrec.load(file.parent).recommend(text="Loved the space robots", k=3)
-    assert_frame_equal(lists, pd.read_csv(file), check_dtype=False, rtol=1e-3)
+@pytest.mark.parametrize(
+    "file", sorted(SAVED.glob("*/*/*.csv")), ids=lambda file: str(file.relative_to(SAVED))
+)
+def test_models_saved_in_each_format_still_give_their_lists(file):
+    query = {"text": "Loved the space robots"} if file.stem == "text" else {}
+    expected, lists = pd.read_csv(file), jaxrec.load(file.parent).recommend(k=1000, **query)
+    # By item and by rank in turn, as tied items may swap places on another machine.
+    for key in ("item", "rank"):
+        both = expected.merge(lists, "left", on=["user", key])
+        np.testing.assert_allclose(both.score_y, both.score_x, rtol=1e-3, atol=1e-5)

@@ -1,6 +1,7 @@
 """Picks the command, parses its flags, and turns a user's mistake into one message."""
 
 import inspect
+import io
 import logging
 import os
 import sys
@@ -18,6 +19,8 @@ _HELP = {"-h", "--help", "--helpfull", "help"}
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack an id's letters.
     sys.exit(run(sys.argv[1:]))
 
 
