@@ -1,85 +1,88 @@
-"""The text models under the VAE-HPrior paper's protocol, as Markdown tables of NDCG@100.
+"""What review text adds, and when: NDCG@100 under the VAE-HPrior paper's protocol.
 
-    python -m experiments.text --data=reviews.parquet --out=DIR
-
-A tenth of the users validate and a tenth test. Each run's scores are kept in --out, so a stopped
-experiment carries on, and several processes may share one folder by taking different --runs.
+python -m experiments.text --data=reviews.parquet --out=DIR
 """
 
 import dataclasses
-import hashlib
-import json
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from absl import app, flags
-from scipy import stats
 
 import jaxrec
-from experiments.text_runs import RUNS, TABLES, Run
+from experiments import reviews, runner, tables
+from experiments.runner import Row
 
-_DATA = flags.DEFINE_string("data", None, "a file of reviews", required=True)
-_OUT = flags.DEFINE_string("out", None, "a folder for the scores", required=True)
-_RUNS = flags.DEFINE_list("runs", list(RUNS), "the runs to fit")
-_SEEDS = flags.DEFINE_integer("seeds", 3, "fits of each model, on the one split")
-_EPOCHS = flags.DEFINE_integer("epochs", None, "the most passes over the data")
-_CUTOFFS = flags.DEFINE_list("cutoffs", "5,5", "the fewest likes of a user and of an item")
-_TEST = flags.DEFINE_bool("test", False, "report on the test users, not the validation users")
-
+_PAPER = {"hidden": 600, "latent": 300, "learning_rate": 1e-3}
+_WORD2VEC, _LDA, _TFIDF = ({"text_features": kind} for kind in ("word2vec", "lda", "tfidf"))
+_PLAIN = _PAPER | {"learn_prior": False, "read_text": False}
+# Every value here was chosen on the validation users. A shuffled row is a control, in which each
+# user trains with another's prior. Differences are from the first row of each table.
+_TABLES: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
+    "Mult-VAE and the text models": {
+        "mult_vae": ("mult_vae", _PAPER | {"kl_weight": 0.2}),
+        "mult_vae_kl1": ("mult_vae", _PAPER | {"kl_weight": 1}),
+        "mult_vae_shallow": ("mult_vae", {"hidden": (), "learning_rate": 3e-3, "kl_weight": 0.1}),
+        "popular": ("popular", {}),
+        "text_knn": ("text_knn", _WORD2VEC),
+        "vae_rp": ("vae_rp", {}),
+        "vae_tr_word2vec": ("vae_tr", _WORD2VEC),
+        "vae_tr_lda": ("vae_tr", _LDA),
+        "plain_word2vec_kl1": ("vae_hprior", _PLAIN | _WORD2VEC | {"kl_weight": 1}),
+        "plain_word2vec_kl1_shuffled": ("vae_hprior", _PLAIN | _WORD2VEC | {"kl_weight": 1}),
+        "plain_word2vec": ("vae_hprior", _PLAIN | _WORD2VEC | {"kl_weight": 0.05}),
+        "plain_word2vec_shuffled": ("vae_hprior", _PLAIN | _WORD2VEC | {"kl_weight": 0.05}),
+        "plain_lda": ("vae_hprior", _PLAIN | _LDA | {"kl_weight": 0.2}),
+        "ours_word2vec": ("vae_hprior", _WORD2VEC),
+        "ours_lda": ("vae_hprior", _LDA),
+        "ours_tfidf": ("vae_hprior", _TFIDF),
+        "ours_tfidf_shuffled": ("vae_hprior", _TFIDF),
+    },
+    "JoVA-Hinge with and without priors": {
+        "jova_hinge": ("jova_hinge", {}),
+        "jova_hinge_word2vec": ("jova_hinge", _WORD2VEC),
+        "jova_hinge_tfidf": ("jova_hinge", _TFIDF),
+    },
+}
 # One draw of one or two reviews is mostly luck, so each user's score is a mean over several.
 _CUTS = 5
 
 
-def main(_: Sequence[str]) -> None:
-    data = jaxrec.core(jaxrec.read(_DATA.value), *map(int, _CUTOFFS.value))
-    rest, test = jaxrec.hold_out_users(data, len(data.user_ids) // 10, seed=0)
-    train, validation = jaxrec.hold_out_users(rest, len(data.user_ids) // 10, seed=1)
-    checksum = hashlib.sha256(Path(_DATA.value).read_bytes()).hexdigest()
-    Path(_OUT.value).mkdir(parents=True, exist_ok=True)
-
-    def file(run: Run, seed: int) -> Path:
-        settings = json.dumps([run, seed, checksum, _CUTOFFS.value, _EPOCHS.value, _TEST.value])
-        return Path(_OUT.value, f"{hashlib.sha256(settings.encode()).hexdigest()[:16]}.parquet")
-
-    seeds = range(_SEEDS.value)
-    for run in (RUNS[name] for name in _RUNS.value):
-        for seed in seeds:
-            if not file(run, seed).exists():
-                fitted = fit(run, train, validation, seed)
-                scores(fitted, test if _TEST.value else validation).to_parquet(file(run, seed))
-    results = {
-        name: sum(pd.read_parquet(file(run, seed)) for seed in seeds) / len(seeds)
-        for name, run in RUNS.items()
-        if all(file(run, seed).exists() for seed in seeds)
+def main() -> None:
+    _, split = reviews.load()
+    rows = {
+        name: Row(*row, tuned=False) for table in _TABLES.values() for name, row in table.items()
     }
-    for names in TABLES:
-        if names[0] in results:
-            print(table({name: results[name] for name in names if name in results}), end="\n\n")
 
+    def priors(name: str, seed: int) -> dict[str, jaxrec.Priors]:
+        if not name.endswith("shuffled"):
+            return {}
+        own, _ = jaxrec.text_priors(split.train, rows[name].options["text_features"])
+        ids = np.random.default_rng(seed).permutation(list(map(str, own.ids)))
+        return {"user_priors": own._replace(ids=ids)}
 
-def fit(
-    run: Run, train: jaxrec.Interactions, validation: jaxrec.HeldOutUsers, seed: int
-) -> jaxrec.Recommender:
-    options = dict(run.options)
-    if run.shuffled:
-        priors, _ = jaxrec.text_priors(train, options["text_features"])
-        ids = np.random.default_rng(seed).permutation(list(map(str, priors.ids)))
-        options["user_priors"] = priors._replace(ids=ids)
-    return jaxrec.fit(
-        train, run.model, seed=seed, epochs=_EPOCHS.value, validation=validation, **options
+    results = runner.Experiment(split, lambda fitted: scores(fitted, split), priors=priors).run(
+        rows
     )
+    report = [
+        table(title, {name: results[name].scores for name in names if name in results})
+        for title, names in _TABLES.items()
+        if next(iter(names)) in results
+    ]
+    runner.write("tables.md", "\n\n".join(report))
+    print(*report, sep="\n\n")
 
 
-def scores(fitted: jaxrec.Recommender, held: jaxrec.HeldOutUsers) -> pd.DataFrame:
+def scores(fitted: jaxrec.Recommender, split: jaxrec.Split) -> pd.DataFrame:
     """Each user's NDCG@100, for each view of their history that the model can use."""
 
     def ndcg(*histories: jaxrec.Interactions) -> pd.Series:
-        each = [fitted.evaluate_by_user(held.targets, 100, history=h) for h in histories]
+        each = [fitted.evaluate_by_user(split.test, 100, history=h) for h in histories]
         return sum(table["ndcg@100"] for table in each) / len(each)
 
-    history, cuts = held.history, [cut(held.history, seed) for seed in range(_CUTS)]
+    assert split.history is not None
+    history, cuts = split.history, [cut(split.history, seed) for seed in range(_CUTS)]
     views = {"Whole history": ndcg(history), "1 or 2 reviews": ndcg(*cuts)}
     if fitted.known.reader:
         # Where nothing is liked, the items are still masked from the list but are not shown.
@@ -99,24 +102,22 @@ def cut(history: jaxrec.Interactions, seed: int) -> jaxrec.Interactions:
     return history.subset(places <= rng.integers(1, 3, history.shape[0])[history.users])
 
 
-def table(results: dict[str, pd.DataFrame]) -> str:
-    """Means, each with its difference from the first row and that difference's 95% interval."""
+def table(title: str, results: Mapping[str, pd.DataFrame]) -> str:
+    """Means, each with its paired difference from the first row."""
     base = next(iter(results.values()))
     views = list(max(results.values(), key=lambda result: result.shape[1]))
-    rows = [["Run", *views], ["---"] * (1 + len(views))]
-    for name, result in results.items():
-        rows.append([f"`{name}`"])
-        for view in views:
-            cell = f"{result[view].mean():.3f}" if view in result else ""
-            if cell and result is not base and view != "Text alone":
-                gain = result[view] - base["1 or 2 reviews" if "1 or 2" in view else views[0]]
-                reach = stats.t.ppf(0.975, len(gain) - 1) * gain.sem()
-                cell += f" ({gain.mean():+.3f} ± {reach:.3f})"
-            elif cell:
-                cell += f" ± {stats.t.ppf(0.975, len(result) - 1) * result[view].sem():.3f}"
-            rows[-1].append(cell.replace("0.", "."))
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+    def cell(result: pd.DataFrame, view: str) -> str:
+        if view not in result:
+            return ""
+        if result is base or view == "Text alone":
+            return tables.interval(result[view], 3)
+        gain = result[view] - base["1 or 2 reviews" if "1 or 2" in view else views[0]]
+        return f"{tables.number(result[view].mean(), 3)} ({tables.interval(gain, 3, '+')})"
+
+    rows = [[f"`{name}`", *(cell(result, v) for v in views)] for name, result in results.items()]
+    return tables.markdown(title, ["Row", *views], rows)
 
 
 if __name__ == "__main__":
-    app.run(main)
+    runner.start(main)

@@ -8,65 +8,67 @@ from jaxrec.version import __version__
 
 if TYPE_CHECKING:
     from jaxrec.data import (
+        DATASETS,
+        HeldOutLikes,
         HeldOutUsers,
         Interactions,
+        Split,
         core,
         hold_out,
+        hold_out_latest,
         hold_out_users,
         read,
+        split,
         synthetic_reviews,
         yelp_restaurants,
     )
     from jaxrec.models import DEFAULT_MODEL, MODELS, configure
     from jaxrec.recommender import Recommender, fit, load
+    from jaxrec.selection import Comparison, Tuning, compare, tune
     from jaxrec.text import Priors, text_priors
 
 __all__ = [
+    "DATASETS",
     "DEFAULT_MODEL",
     "MODELS",
+    "Comparison",
+    "HeldOutLikes",
     "HeldOutUsers",
     "InputError",
     "Interactions",
     "Priors",
     "Recommender",
+    "Split",
+    "Tuning",
     "__version__",
+    "compare",
     "configure",
     "core",
     "fit",
     "hold_out",
+    "hold_out_latest",
     "hold_out_users",
     "load",
     "read",
+    "split",
     "synthetic_reviews",
     "text_priors",
+    "tune",
     "yelp_restaurants",
 ]
 
-# Loaded on first use, so that `import jaxrec.losses` brings in neither pandas nor Flax.
-_HOMES = {
-    "data": [
-        "HeldOutUsers",
-        "Interactions",
-        "core",
-        "hold_out",
-        "hold_out_users",
-        "read",
-        "synthetic_reviews",
-        "yelp_restaurants",
-    ],
-    "models": ["DEFAULT_MODEL", "MODELS", "configure"],
-    "recommender": ["Recommender", "fit", "load"],
-    "text": ["Priors", "text_priors"],
-}
-_SUBMODULES = "blocks", "losses", "metrics", "networks", "ranking", "sampling"
+# Loaded on first use, and the lightest first, so that `import jaxrec.losses` brings in neither
+# pandas nor Flax, and `jaxrec.read` does not bring in JAX.
+_HOMES = "data", "text", "models", "selection", "recommender"
+_SUBMODULES = "blocks", "losses", "metrics", "networks", "ranking", "sampling", "statistics"
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return importlib.import_module(f"jaxrec.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"jaxrec.{home}"), name)
+    if name in __all__:
+        homes = (importlib.import_module(f"jaxrec.{home}") for home in _HOMES)
+        return next(getattr(home, name) for home in homes if hasattr(home, name))
     raise AttributeError(f"module 'jaxrec' has no attribute {name!r}")
 
 

@@ -17,6 +17,9 @@ from scipy import sparse
 
 __all__ = ["Block", "JointBlock", "Nonzeros", "item_blocks", "joint_blocks", "user_blocks"]
 
+# On a CPU, gathering a weight row for each non-zero beats a dense product below this density.
+_SPARSE_BELOW = 0.01
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +55,12 @@ class Nonzeros:
         zeros = jnp.zeros(self.shape, self.values.dtype)
         return zeros.at[self.rows, self.columns].add(self.values)
 
+    def __matmul__(self, matrix: Array) -> Array:
+        """The product with a dense matrix, from the non-zeros alone where that is faster."""
+        if len(self.values) > _SPARSE_BELOW * self.shape[0] * self.shape[1]:
+            return self.dense @ matrix
+        return self.sum_rows(self.values[:, None] * matrix[self.columns])
+
     def with_values(self, values: Array) -> Self:
         """The same positions holding other values, which must be zero at the padding."""
         return dataclasses.replace(self, values=values)
@@ -76,6 +85,11 @@ class Block(NamedTuple):
     def dense(self) -> Array:
         """`[size, width]`, zero at the padding."""
         return self.nonzeros.dense
+
+    @property
+    def lengths(self) -> Array:
+        """`[size]`, the sum of each row."""
+        return self.nonzeros.sum_rows(self.nonzeros.values)
 
 
 class JointBlock(NamedTuple):

@@ -1,4 +1,4 @@
-"""The one exception for a user's mistake, and the wording its messages share."""
+"""The exceptions for a user's mistake, and the wording that their messages share."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Bad data, options or names. The message gives the cause and the remedy."""
+
+
+class Diverged(InputError):
+    """Training reached values that are not finite. Other settings may not."""
 
 
 def unknown(kind: str, name: object, valid: Iterable[object], *, of: str = "") -> InputError:

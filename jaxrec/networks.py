@@ -12,8 +12,6 @@ from jaxrec.blocks import Nonzeros
 __all__ = ["Decoder", "Encoder", "GaussianEncoder", "sample_gaussian"]
 
 _GLOROT = nn.initializers.glorot_uniform()
-# On a CPU, gathering a weight row for each non-zero beats a dense product below this density.
-_SPARSE_BELOW = 0.01
 
 
 class Encoder(nn.Module):
@@ -104,7 +102,7 @@ def sample_gaussian(key: Array, mean: Array, log_var: Array) -> Array:
 
 
 class _InputLayer(nn.Module):
-    """A dense layer that reads only the non-zeros where that is faster."""
+    """A dense layer that also takes `Nonzeros`."""
 
     width: int
 
@@ -112,8 +110,4 @@ class _InputLayer(nn.Module):
     def __call__(self, rows: Array | Nonzeros) -> Array:
         kernel = self.param("kernel", _GLOROT, (rows.shape[-1], self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
-        if not isinstance(rows, Nonzeros):
-            return rows @ kernel + bias
-        if len(rows.values) > _SPARSE_BELOW * rows.shape[0] * rows.shape[1]:
-            return rows.dense @ kernel + bias
-        return rows.sum_rows(rows.values[:, None] * kernel[rows.columns]) + bias
+        return rows @ kernel + bias

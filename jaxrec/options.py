@@ -5,7 +5,7 @@ import math
 import operator
 import typing
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from jaxrec.errors import InputError, unknown
 
@@ -13,10 +13,26 @@ _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 def option(
-    doc: str, *, least: float | None = None, above: float | None = None, below: float | None = None
+    doc: str,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    below: float | None = None,
+    most: float | None = None,
 ) -> dict[str, Any]:
     """What an option means and the values it takes, to go in its `Annotated` type."""
-    return {"doc": doc, "least": least, "above": above, "below": below}
+    return {"doc": doc, "least": least, "above": above, "below": below, "most": most}
+
+
+class Range(NamedTuple):
+    """Positive numbers for tuning to try, on a log scale."""
+
+    low: float
+    high: float
+
+
+Space = Mapping[str, Range | list[Any]]
+"""For each option worth tuning, a range or a list of choices that includes its default."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +68,13 @@ class Config:
         return cls(**options)
 
 
+def as_text(value: Any) -> str:
+    """An option's value as `checked` reads it back."""
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def checked(
     name: str,
     value: Any,
@@ -60,6 +83,7 @@ def checked(
     least: float | None = None,
     above: float | None = None,
     below: float | None = None,
+    most: float | None = None,
 ) -> Any:
     """Converts `value`, which may be text, to `kind`, or says what is wrong with it."""
     if typing.get_origin(kind) is Literal:
@@ -69,8 +93,8 @@ def checked(
     if typing.get_origin(kind) is tuple:
         if isinstance(value, str):
             value = value.split(",") if value.strip() else []
-        parts = value if isinstance(value, list | tuple) else [value]
-        return tuple(checked(name, part, int, doc, least, above, below) for part in parts)
+        parts = value if isinstance(value, list | tuple | range) else [value]
+        return tuple(checked(name, part, int, doc, least, above, below, most) for part in parts)
     if kind is str:
         return "" if value is None else str(value)
     if kind is bool:
@@ -88,6 +112,7 @@ def checked(
         (least, operator.ge, "at least"),
         (above, operator.gt, "above"),
         (below, operator.lt, "below"),
+        (most, operator.le, "at most"),
     ]:
         if bound is not None and not holds(number, bound):
             raise InputError(f"{name} must be {words} {bound}, not {value}.")

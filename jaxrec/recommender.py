@@ -2,18 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxrec import storage
-from jaxrec.data import Data, HeldOutUsers, Ids, Interactions, binary_matrix, read
+from jaxrec.data import Data, Ids, Interactions, Validation, binary_matrix, read
 from jaxrec.errors import InputError, unknown
 from jaxrec.evaluation import Evaluation, Queries, evaluate, top_lists
 from jaxrec.models import DEFAULT_MODEL, configure
-from jaxrec.models.fitting import fit_model
+from jaxrec.models.fitting import Plan, fit_model
 from jaxrec.options import checked
 from jaxrec.saving import Fitted, from_parts, to_parts
 from jaxrec.text import Priors, Profiles, Side
@@ -93,20 +93,21 @@ class Recommender(Fitted):
         item that the model does not know, or that the user had already seen, is a miss.
 
         Returns:
-            The mean of each of `jaxrec.metrics` under keys such as `ndcg@10`, the number of
-            `users` scored, and the number of `unknown_users` left out.
+            The mean of each of `jaxrec.metrics` under keys such as `ndcg@10`, the catalogue's
+            `coverage@10`, the number of `users` scored, and the number of `unknown_users` left out.
         """
         k = checked("k", k, int, least=1)
         result, users, left_out = self._evaluate(test, k, history)
         return result.summary(k) | {"users": len(users), "unknown_users": left_out}
 
     def evaluate_by_user(
-        self, test: Data, k: int = 10, *, history: "Data | None" = None
+        self, test: Data, k: int | Sequence[int] = 10, *, history: "Data | None" = None
     ) -> pd.DataFrame:
-        """The values behind the means of `evaluate`, a row for each user, for paired tests."""
-        k = checked("k", k, int, least=1)
-        result, users, _ = self._evaluate(test, k, history)
-        return pd.DataFrame(result.by_user(k), users.rename("user"))
+        """The values behind the means of `evaluate`, a row for each user, at one `k` or several."""
+        cutoffs = checked("k", k, tuple[int, ...], least=1)
+        result, users, _ = self._evaluate(test, max(cutoffs, default=1), history)
+        columns = {name: values for k in cutoffs for name, values in result.by_user(k).items()}
+        return pd.DataFrame(columns, users.rename("user"))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a model folder. It replaces a model, but never a folder of something else."""
@@ -179,7 +180,8 @@ def fit(
     *,
     seed: int = 0,
     epochs: int | None = None,
-    validation: float | HeldOutUsers = 0.1,
+    steps: int | None = None,
+    validation: Validation = 0.1,
     user_priors: Priors | None = None,
     item_priors: Priors | None = None,
     progress: bool = True,
@@ -192,28 +194,23 @@ def fit(
         model: a name that `jaxrec models` lists.
         seed: fixes the result on a given machine.
         epochs: the most passes over the data; with `validation=0`, the exact number.
+        steps: the exact number of steps, with no validation, such as `tune` has found.
         validation: the share of likes held out to find how long to train, after which the model
-            is trained afresh on all rows. Or users from `hold_out_users`, and it is trained once.
+            is trained afresh on all rows; or such a split of `data`, as from `hold_out_latest`.
+            Or users from `hold_out_users`, and it is trained once.
         user_priors: your own side information on users, in place of their text.
         item_priors: likewise for items.
         progress: whether to draw a progress bar on stderr.
         **options: the model's own, such as `latent=64`.
     """
     config = configure(model, options)
-    seed = checked("seed", seed, int, least=0, below=2**32)
-    epochs = None if epochs is None else checked("epochs", epochs, int, least=1)
-    if not isinstance(validation, HeldOutUsers):
-        validation = checked("validation", validation, float, least=0, below=1)
+    plan = Plan(seed, epochs, validation, progress, steps)
     data = read(data)
-    if not data.liked.any():
-        raise InputError(f"Nothing is liked, as only {data.rule}. Set a lower min_rating.")
     priors = Side(
         _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
     )
     _log.info(f"Fitting {model} on {data.summary()}.")
-    state, known, training = fit_model(
-        config, data, priors, seed=seed, epochs=epochs, validation=validation, progress=progress
-    )
+    state, known, training = fit_model(config, data, priors, plan)
     return Recommender(model, config, state, training, data.conventions, known)
 
 

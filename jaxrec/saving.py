@@ -65,7 +65,7 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
     return Fitted(
         fields["model"],
         configure(fields["model"], fields["options"]),
-        jax.device_put(tree["state"]),
+        jax.device_put(tree.get("state", {})),
         Training(training["seed"], training["steps"], curve),
         Conventions(LikeRule(**conventions["rule"]), conventions["choices"]),
         Known(user_ids, item_ids, likes, seen, profiles, reader),

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import math
 import sys
+import time
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NamedTuple
 
@@ -17,7 +18,7 @@ from scipy import sparse
 from tqdm import tqdm
 
 from jaxrec.data import Interactions
-from jaxrec.errors import InputError
+from jaxrec.errors import Diverged
 from jaxrec.options import Config, option
 from jaxrec.text import Side
 
@@ -48,6 +49,11 @@ class Trainable(Config, abc.ABC):
         int, option("steps between validations; 0 picks from the size of the data", least=0)
     ] = 0
     patience: Annotated[int, option("validations without a gain before stopping", least=1)] = 5
+    validation_users: Annotated[int, option("most users to validate on", least=1)] = 5000
+
+    def usual_interval(self, examples: Examples) -> int:
+        """The steps between validations, unless `validate_every` says otherwise."""
+        return max(20, self.steps_per_epoch(examples) // 2)
 
     @abc.abstractmethod
     def init(self, key: Array, examples: Examples) -> Params:
@@ -95,9 +101,13 @@ def training_curve(
     max_steps: int,
     seed: int,
     progress: bool = False,
+    deadline: float = math.inf,
 ) -> tuple[list[Checkpoint], Params]:
-    """Trains until `validate` stops rising, and returns the curve and its best parameters."""
-    every = model.validate_every or max(20, model.steps_per_epoch(examples) // 2)
+    """Trains until `validate` stops rising, and returns the curve and its best parameters.
+
+    It also ends at the first validation after `time.monotonic()` passes the `deadline`.
+    """
+    every = model.validate_every or model.usual_interval(examples)
     stops = [*range(every, max_steps, every), max_steps]
     curve: list[Checkpoint] = []
     with _bar("Finding the length", None, progress) as bar:
@@ -109,7 +119,7 @@ def training_curve(
             if best.step == step:
                 best_params = jax.tree.map(jnp.copy, params)
             bar.set_postfix_str(f"loss {loss:.1f}, best {best.score:.4f} at {best.step}", False)
-            if step - best.step >= model.patience * every:
+            if step - best.step >= model.patience * every or time.monotonic() > deadline:
                 break
     return curve, best_params
 
@@ -142,7 +152,7 @@ def _run(
             state, mean_loss = _advance(model, state, group, count, key)
             done += count
             if not math.isfinite(loss := float(mean_loss)):
-                raise InputError(
+                raise Diverged(
                     f"Training diverged: the loss is {loss} by step {done}. "
                     f"Try a learning_rate below {model.learning_rate}."
                 )

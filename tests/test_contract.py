@@ -31,6 +31,21 @@ def test_serves_a_new_user(fitted, reviews):
     assert items.isin(westerns).all() == fitted.model.personal
 
 
+def test_new_users_are_served_about_as_well_as_known_ones(fitted, split):
+    train, test = split
+    known, new = (fitted.evaluate(test, history=h)["ndcg@10"] for h in (None, train))
+    assert new > 0.85 * known or not fitted.model.personal
+
+
+def test_the_search_space_holds_the_defaults_and_valid_values(name):
+    model = jaxrec.MODELS[name]()
+    for option, values in model.search_space.items():
+        default = getattr(model, option)
+        assert default in values if isinstance(values, list) else values[0] <= default <= values[1]
+        for value in values:
+            assert getattr(jaxrec.configure(name, {option: value}), option) == value
+
+
 def test_k_above_the_catalogue_gives_each_unseen_item_once(fitted, split):
     train = split[0]
     lists = fitted.recommend(k=10**9)
@@ -41,10 +56,14 @@ def test_k_above_the_catalogue_gives_each_unseen_item_once(fitted, split):
     assert np.isfinite(lists.score).all() and lists.groupby("user").score.diff().max() <= 0
 
 
-def test_a_list_does_not_depend_on_the_others_asked_for(fitted):
-    everyone = fitted.recommend()
-    expected = everyone[everyone.user == "u17"].reset_index(drop=True)
-    assert_frame_equal(fitted.recommend("u17"), expected, rtol=1e-4)
+def test_a_list_does_not_depend_on_the_others_asked_for(fitted, reviews):
+    few = reviews[reviews.user.isin(["u16", "u17"])]
+    for among_others, alone in [
+        (fitted.recommend(), fitted.recommend("u17")),
+        (fitted.recommend(history=few), fitted.recommend(history=few[few.user == "u17"])),
+    ]:
+        expected = among_others[among_others.user == "u17"].reset_index(drop=True)
+        assert_frame_equal(alone, expected, rtol=1e-4)
 
 
 def test_same_lists_after_save_and_load(fitted, reviews, tmp_path):
@@ -60,7 +79,7 @@ def test_a_seed_fixes_the_result(name, fitted, split):
         jaxrec.fit(split[0], name, seed=seed, epochs=2).recommend() for seed in (1, 1, 2)
     )
     assert_frame_equal(first, again, check_exact=True)
-    assert first.equals(other) == (fitted.training.steps == 0)
+    assert first.equals(other) == fitted.model.deterministic
 
 
 def test_tiny_data_with_a_full_and_an_empty_user(name):

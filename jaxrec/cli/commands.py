@@ -11,9 +11,10 @@ from typing import NamedTuple
 from absl.flags import FlagValues
 
 import jaxrec
-from jaxrec.cli import flags
+from jaxrec.cli import flags, selecting
 from jaxrec.cli.output import check_output, print_facts, write_lists
 from jaxrec.errors import InputError
+from jaxrec.options import as_text
 
 _log = logging.getLogger(__name__)
 
@@ -49,9 +50,9 @@ def models(values: FlagValues) -> None:
         source = "items or text" if model().reads_text else "items"
         print(f"  {kind}; serves known users, and new users from their {source}.")
         for option, (_, spec) in model.declarations().items():
-            default = getattr(model(), option)
-            text = ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
-            print(f"    {option + '=' + text.lower():26}{spec['doc']}")
+            print(f"    {option + '=' + as_text(getattr(model(), option)):26}{spec['doc']}")
+        if model.search_space:
+            print(f"  `jaxrec tune` searches {', '.join(model.search_space)}.")
         print()
 
 
@@ -80,13 +81,7 @@ def fit(values: FlagValues, path: str) -> None:
     if not values.out:
         raise InputError("Name the folder to save the model in: --out=DIR.")
     check_destination(values.out)
-    options = {}
-    for setting in values.set:
-        option, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"--set takes OPTION=VALUE, such as --set=latent=64, not {setting!r}.")
-        options[option] = value
-    model = values.model or jaxrec.DEFAULT_MODEL
+    model, options = values.model or jaxrec.DEFAULT_MODEL, flags.settings(values)
     jaxrec.configure(model, options)  # A typo is reported before a large file is read.
     data = jaxrec.read(path, **flags.reading_options(values))
     settings = {name: getattr(values, name) for name in ("seed", "epochs", "validation")}
@@ -136,11 +131,28 @@ COMMANDS = {
     "demo": Command(demo),
     "models": Command(models),
     "inspect": Command(inspect_data, ["DATA"], [flags.json_output, flags.reading]),
-    "fit": Command(fit, ["DATA"], [flags.fitting, flags.reading]),
+    "fit": Command(
+        fit, ["DATA"], [flags.model_folder, flags.one_model, flags.training, flags.reading]
+    ),
     "recommend": Command(
         recommend, ["DIR"], [flags.recommending, flags.list_length, flags.reading]
     ),
     "evaluate": Command(
         evaluate, ["DIR", "TEST"], [flags.list_length, flags.json_output, flags.reading]
+    ),
+    "compare": Command(
+        selecting.compare,
+        ["DATA"],
+        [
+            flags.comparing,
+            flags.list_length,
+            flags.training,
+            flags.tuning,
+            flags.json_output,
+            flags.reading,
+        ],
+    ),
+    "tune": Command(
+        selecting.tune, ["DATA"], [flags.one_model, flags.tuning, flags.training, flags.reading]
     ),
 }

@@ -4,6 +4,8 @@ from typing import Any
 
 from absl import flags
 
+from jaxrec.errors import InputError
+
 _READING = {
     "user_column": "name, or position from 1, of the column of user ids",
     "item_column": "the same for item ids",
@@ -25,15 +27,43 @@ def reading_options(values: flags.FlagValues) -> dict[str, Any]:
     return {name: values[name].value for name in _READING if values[name].present}
 
 
-def fitting(values: flags.FlagValues) -> None:
+def settings(values: flags.FlagValues) -> dict[str, Any]:
+    """The names and the values given to --set."""
+    for setting in values.set:
+        if "=" not in setting:
+            raise InputError(f"--set takes OPTION=VALUE, such as --set=latent=64, not {setting!r}.")
+    return dict(setting.split("=", 1) for setting in values.set)
+
+
+def model_folder(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "the folder to save the model in", values)
+
+
+def one_model(values: flags.FlagValues) -> None:
     flags.DEFINE_string("model", None, "one that `jaxrec models` lists", values)
     flags.DEFINE_multi_string("set", [], "OPTION=VALUE for the model; may be repeated", values)
-    flags.DEFINE_integer("epochs", None, "the most passes over the data", flag_values=values)
     flags.DEFINE_float(
         "validation", 0.1, "share held out to stop early; 0 trains for --epochs", flag_values=values
     )
+
+
+def training(values: flags.FlagValues) -> None:
+    flags.DEFINE_integer("epochs", None, "the most passes over the data", flag_values=values)
     flags.DEFINE_integer("seed", 0, "fixes the result", flag_values=values)
+
+
+def tuning(values: flags.FlagValues) -> None:
+    flags.DEFINE_integer("trials", None, "tune with at most so many settings", flag_values=values)
+    flags.DEFINE_float("budget", None, "tune a model for about so many seconds", flag_values=values)
+
+
+def comparing(values: flags.FlagValues) -> None:
+    models = "jova_hinge,mult_vae,ials,popular"
+    flags.DEFINE_list("models", models, "those to compare", values)
+    flags.DEFINE_multi_string("set", [], "MODEL.OPTION=VALUE; may be repeated", values)
+    flags.DEFINE_string("protocol", None, "hold out interactions (default), users or time", values)
+    flags.DEFINE_string("test", None, "a file to test on, in place of a protocol", values)
+    flags.DEFINE_string("plot", None, "a .png, .svg or .pdf file; else a new compare.png", values)
 
 
 def recommending(values: flags.FlagValues) -> None:

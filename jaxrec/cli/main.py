@@ -71,7 +71,7 @@ def _run_command(name: str, command: Command, arguments: Sequence[str]) -> None:
     if _HELP & {argument for argument in arguments if argument.startswith("-")}:
         print(f"{_usage(name, command)} [flags]\n\n{inspect.getdoc(command.run)}\n")
         for flag in (values[flag_name] for flag_name in values):
-            default = f" (default: {flag.default})" if flag.default else ""
+            default = f" (default: {flag.default_unparsed})" if flag.default else ""
             print(f"  --{flag.name:16}{flag.help.splitlines()[0].rstrip(';')}{default}")
         return
     try:

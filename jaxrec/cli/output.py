@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,13 +35,13 @@ def print_facts(facts: Mapping[str, Any], as_json: bool) -> None:
         print(f"{name:{max(map(len, facts))}}  {printable(shown)}")
 
 
-def check_output(out: str) -> None:
-    """Refuses a file that lists could not be written to."""
+def check_output(out: str, flag: str = "--out", endings: Sequence[str] = _ENDINGS) -> None:
+    """Refuses a file that could not be written."""
     path = Path(out).expanduser()
-    if path.suffix and path.suffix.lower() not in _ENDINGS:
-        raise unknown("ending", path.suffix, _ENDINGS, of="--out")
+    if path.suffix and path.suffix.lower() not in endings:
+        raise unknown("ending", path.suffix, endings, of=flag)
     if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"--out must name a file in a folder that exists, not {out}.")
+        raise InputError(f"{flag} must name a file in a folder that exists, not {out}.")
 
 
 def write_lists(lists: "pd.DataFrame", out: str | None) -> None:

@@ -1,6 +1,4 @@
-"""Turning the cells of a rating or a time column into numbers."""
-
-import warnings
+"""Turning the cells of a rating column into numbers."""
 
 import numpy as np
 import pandas as pd
@@ -27,28 +25,3 @@ def parse_ratings(column: pd.Series) -> np.ndarray:
             "another column, or to nothing to count every row as a like."
         )
     return np.append(numbers, np.nan)[codes]
-
-
-def time_readings(column: pd.Series) -> list[pd.Series]:
-    """Each way to read a column as times: two, if both 01/02 and 02/01 could be the date."""
-    if pd.api.types.is_datetime64_any_dtype(column):
-        return [column]
-    text = column.astype("string").str.strip().replace("", pd.NA)
-    readings = [
-        pd.to_numeric(text, errors="coerce"),
-        pd.to_datetime(text, errors="coerce", utc=True, format="ISO8601"),
-    ]
-    if any(reading.count() == text.count() for reading in readings):
-        return [max(readings, key=pd.Series.count)]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        readings = [
-            pd.to_datetime(text, errors="coerce", utc=True, dayfirst=dayfirst)
-            for dayfirst in (False, True)
-        ]
-    if whole := [reading for reading in readings if reading.count() == text.count()]:
-        return whole
-    row = (max(readings, key=pd.Series.count).isna() & text.notna()).idxmax()
-    raise InputError(
-        f"Row {row} has {text[row][:40]!r} in the time column {column.name!r}, which is not a time "
-        "like the others. Correct it, or set time_column to nothing to go by the order of rows."
-    )

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zipfile
 import zlib
 from difflib import get_close_matches
@@ -15,16 +16,19 @@ import pyarrow as pa
 
 from jaxrec.data.columns import Choices
 from jaxrec.data.delimited import parse_delimited
+from jaxrec.data.named import DATASETS
 from jaxrec.errors import InputError
 
 _DECOMPRESSORS = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
+# What the MovieLens archives call theirs.
+_RATINGS_FILE = re.compile(r"ratings(\.\w+)?|u\.data", re.IGNORECASE)
 _UNREADABLE = OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException
 
 
 def read_table(path: Path, choices: Choices, encoding: str) -> tuple[pd.DataFrame, bool]:
     """The file's table, indexed by row number, and whether it names its columns."""
     if not path.exists():
-        siblings = [file.name for file in path.parent.glob("*")]
+        siblings = [file.name for file in path.parent.glob("*")] + list(DATASETS)
         nearest = "".join(
             f" The nearest is {n!r}." for n in get_close_matches(path.name, siblings, 1)
         )
@@ -75,7 +79,7 @@ def _unpack(path: Path) -> tuple[str, bytes]:
     with zipfile.ZipFile(path) as archive:
         files = [name for name in archive.namelist() if not name.endswith("/")]
         files = [name for name in files if not PurePath(name).name.startswith(".")]
-        tables = [name for name in files if PurePath(name).stem.lower() == "ratings"] or files
+        tables = [name for name in files if _RATINGS_FILE.fullmatch(PurePath(name).name)] or files
         if len(tables) != 1:
             raise InputError(f"It holds {len(files)} files. Unzip it and name the one to read.")
         return PurePath(tables[0]).suffix.lower(), archive.read(tables[0])

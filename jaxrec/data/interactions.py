@@ -9,6 +9,7 @@ from scipy import sparse
 
 from jaxrec.data.ids import Ids
 from jaxrec.data.ratings import LikeRule
+from jaxrec.data.times import Times
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Interactions:
     rule: LikeRule
     source: Source
     remarks: Remarks | None = None
+    times: Times | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -104,6 +106,7 @@ class Interactions:
             items=self.items[keep],
             ratings=None if self.ratings is None else self.ratings[keep],
             texts=None if self.texts is None else self.texts[keep],
+            times=self.times and self.times.take(keep),
         )
 
     def compact(self) -> Self:

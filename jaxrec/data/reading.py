@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from jaxrec.data.cells import parse_ratings, time_readings
+from jaxrec.data.cells import parse_ratings
 from jaxrec.data.columns import ROLES, Choices, rating_kind
 from jaxrec.data.files import number_rows, read_table
 from jaxrec.data.ids import Ids, clean_ids
 from jaxrec.data.interactions import Conventions, Interactions, Remarks, Source
+from jaxrec.data.named import DATASETS, fetch
 from jaxrec.data.ratings import CHOSEN, NO_RATINGS, Kind, LikeRule, infer_rule
+from jaxrec.data.splits import core
+from jaxrec.data.times import Times, time_readings
 from jaxrec.errors import InputError
 from jaxrec.options import checked
 
@@ -44,8 +47,8 @@ def read(
     <1 users, 2 items, 1 likes; values of 4 and up are likes (a scale to 5)>
 
     Args:
-        data: the path of a delimited text, Parquet or JSON Lines file, a DataFrame, or a SciPy
-            sparse matrix of users x items.
+        data: the path of a delimited text, Parquet or JSON Lines file, the name of a public
+            data set, a DataFrame, or a SciPy sparse matrix of users x items.
         user_column: a column's name, or its position from 1. The usual names are found unaided.
         item_column: likewise.
         rating_column: likewise; "" for none.
@@ -73,6 +76,9 @@ def read(
     elif isinstance(data, pd.DataFrame):
         header = not isinstance(data.columns, pd.RangeIndex) and list(data.columns[:2]) != [0, 1]
         result = _from_table(number_rows(data), header, choices, rule)
+    elif isinstance(data, str) and data in DATASETS and not Path(data).is_file():
+        result = _from_table(*read_table(fetch(data), choices, encoding), choices, rule)
+        result = core(result, *cutoffs) if (cutoffs := DATASETS[data].cutoffs) else result
     elif isinstance(data, str | os.PathLike):
         try:
             result = _from_table(
@@ -149,7 +155,10 @@ def _from_table(
         _log.warning(f"Rows left out for lacking a user or an item: {source.rows_without_id}.")
     if ratings is not None and (unrated := np.isnan(ratings).sum()):
         _log.warning(f"Pairs with an empty rating, which count as seen but not liked: {unrated}.")
-    remarks = None
+    remarks = times = None
+    if "time" in cells:
+        opinions = texts is not None or (ratings is not None and kind != "count")
+        times = Times(cells["time"], pair_of_row, np.arange(len(kept)), latest=opinions)
     if texts is not None and loose.any():
         remarks = Remarks(user_ids.find(users[loose]), texts[loose].to_numpy(object))
     return Interactions(
@@ -162,6 +171,7 @@ def _from_table(
         rule=rule,
         source=source,
         remarks=remarks,
+        times=times,
     )
 
 

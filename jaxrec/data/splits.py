@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxrec.data.columns import usual_names
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
 from jaxrec.options import checked
@@ -16,7 +17,17 @@ class HeldOutUsers(NamedTuple):
     targets: Interactions
 
 
-def hold_out(data: Interactions, share: float, seed: int = 0) -> tuple[Interactions, Interactions]:
+class HeldOutLikes(NamedTuple):
+    """Two parts of the same data, with its users and items numbered as before."""
+
+    rest: Interactions
+    held: Interactions
+
+
+Validation = float | HeldOutUsers | HeldOutLikes
+
+
+def hold_out(data: Interactions, share: float, seed: int = 0) -> HeldOutLikes:
     """Splits off a random `share` of each user's likes, and returns the rest and that share.
 
     A user's quota is rounded up or down at random, so light users take part in proportion.
@@ -27,7 +38,27 @@ def hold_out(data: Interactions, share: float, seed: int = 0) -> tuple[Interacti
     places, counts = _shuffle_likes(data, rng)
     quotas = np.minimum(np.floor(share * counts + rng.random(len(counts))), counts - 1)
     held = places < quotas[data.users]
-    return data.subset(~held), data.subset(held)
+    return HeldOutLikes(data.subset(~held), data.subset(held))
+
+
+def hold_out_latest(data: Interactions, share: float) -> HeldOutLikes:
+    """Cuts the data at the moment after which about `share` of its pairs happened.
+
+    There is one moment for all users, so nothing in the rest is later than anything held out.
+    """
+    share = checked("share", share, float, above=0, below=1)
+    if data.times is None:
+        raise InputError(
+            f"A split by time needs times, but no column is named any of {usual_names('time')}. "
+            "Name it with time_column."
+        )
+    held, *others = (_latest(order, share) for order in data.times.orders())
+    if any(not np.array_equal(held, other) for other in others):
+        raise InputError(
+            f"The dates in {data.times.cells.name!r} can be read day first or month first, which "
+            "changes the split. Write them as YYYY-MM-DD."
+        )
+    return HeldOutLikes(data.subset(~held), data.subset(held))
 
 
 def hold_out_users(
@@ -68,6 +99,14 @@ def core_pairs(
         f"Nothing is left when a user needs {user_likes} likes and an item {item_likes}. "
         "Lower the cutoffs."
     )
+
+
+def _latest(order: np.ndarray, share: float) -> np.ndarray:
+    moments, counts = np.unique(order, return_counts=True)
+    if len(moments) < 2:
+        raise InputError("There are too few different times to split by time.")
+    later = 1 - np.cumsum(counts)[:-1] / len(order)
+    return order > moments[np.abs(later - share).argmin()]
 
 
 def _shuffle_likes(data: Interactions, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -34,6 +34,9 @@ class Evaluation:
     """`[users, ranks]`."""
     relevant: np.ndarray
     """`[users]`, the number of targets."""
+    ranked: np.ndarray
+    """`[users, ranks]`, the items listed; -1 where a list ran out."""
+    catalogue: int
 
     def ndcg(self, k: int) -> float:
         """The mean NDCG at `k`."""
@@ -45,9 +48,13 @@ class Evaluation:
         return {f"{name}@{k}": np.asarray(v) for name, v in zip(_NAMES, values, strict=True)}
 
     def summary(self, k: int) -> dict[str, float]:
-        """The means of `by_user`, and the F1 of mean precision and mean recall."""
+        """The means of `by_user`, the F1 of the means, and the share of items in some list."""
         means = {name: float(values.mean()) for name, values in self.by_user(k).items()}
-        return means | {f"f1_of_means@{k}": float(metrics.f1_of_means(self.hits, self.relevant, k))}
+        listed = np.unique(self.ranked[:, :k])
+        return means | {
+            f"f1_of_means@{k}": float(metrics.f1_of_means(self.hits, self.relevant, k)),
+            f"coverage@{k}": float(np.sum(listed >= 0) / self.catalogue),
+        }
 
 
 def evaluate(score: Scorer, task: Task, k: int) -> Evaluation:
@@ -55,7 +62,8 @@ def evaluate(score: Scorer, task: Task, k: int) -> Evaluation:
     ranked, _ = top_lists(score, task.queries, k)
     rows = np.arange(len(ranked))[:, None]
     found = task.targets[rows, np.maximum(ranked, 0)].toarray() != 0
-    return Evaluation(found & (ranked >= 0), np.diff(task.targets.indptr))
+    relevant, catalogue = np.diff(task.targets.indptr), task.queries.history.shape[1]
+    return Evaluation(found & (ranked >= 0), relevant, ranked, catalogue)
 
 
 _ndcg = jax.jit(metrics.ndcg, static_argnames="k")

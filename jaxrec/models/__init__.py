@@ -5,10 +5,19 @@ from typing import Any
 
 from jaxrec.errors import unknown
 from jaxrec.models.base import DirectModel, GradientModel, Model, State
+from jaxrec.models.bpr import Bpr
+from jaxrec.models.cdae import Cdae
+from jaxrec.models.ease import Ease
+from jaxrec.models.fawmf import Fawmf
+from jaxrec.models.ials import Ials
+from jaxrec.models.jca import Jca
 from jaxrec.models.jova import Jova, JovaHinge
+from jaxrec.models.mf import Mf
 from jaxrec.models.mult_dae import MultDae
 from jaxrec.models.mult_vae import MultVae
+from jaxrec.models.ncf import Ncf
 from jaxrec.models.popular import Popular
+from jaxrec.models.random import Random
 from jaxrec.models.text_knn import TextKnn
 from jaxrec.models.vae_hprior import VaeHPrior
 from jaxrec.models.vae_rp import VaeRp
@@ -25,7 +34,16 @@ MODELS: dict[str, type[Model]] = {
     "mult_vae": MultVae,
     "mult_dae": MultDae,
     "text_knn": TextKnn,
+    "ease": Ease,
+    "ials": Ials,
+    "mf": Mf,
+    "bpr": Bpr,
+    "ncf": Ncf,
+    "cdae": Cdae,
+    "jca": Jca,
+    "fawmf": Fawmf,
     "popular": Popular,
+    "random": Random,
 }
 DEFAULT_MODEL = "jova_hinge"
 

@@ -1,37 +1,36 @@
 """The parts that the autoencoder models share."""
 
 import dataclasses
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import linen as nn
 from jax import Array
 from scipy import sparse
 
 from jaxrec import losses
-from jaxrec.blocks import Block, Nonzeros, user_blocks
-from jaxrec.models.base import GradientModel, State
+from jaxrec.blocks import Block, Nonzeros
+from jaxrec.models.base import State
+from jaxrec.models.batching import UserBatches
+from jaxrec.models.parts import apply, log_odds, row_keys
 from jaxrec.models.priors import Gaussian, latent_axes, to_latent
 from jaxrec.networks import Decoder, Encoder, GaussianEncoder, sample_gaussian
-from jaxrec.options import option
+from jaxrec.options import Range, Space, option
 from jaxrec.text import Profiles
-from jaxrec.training import Batch, Examples, Params
+from jaxrec.training import Examples, Params
 
 _LIKELIHOODS = {"multinomial": losses.multinomial_nll, "logistic": losses.logistic_nll}
 
 
 @dataclasses.dataclass(frozen=True)
-class Autoencoder(GradientModel):
+class Autoencoder(UserBatches):
     """Rebuilds the rows of a matrix from a narrow code. The loss is left to subclasses."""
 
     hidden: Annotated[
         tuple[int, ...], option("widths of the encoder's layers; the decoder mirrors them", least=1)
     ] = (600,)
     latent: Annotated[int, option("width of the code", least=1)] = 200
-    batch_size: Annotated[int, option("most users in a step", least=1)] = 500
     dropout: Annotated[float, option("share of the input dropped", least=0, below=1)] = 0.5
     normalize: Annotated[bool, option("scale each input row to unit length")] = True
     likelihood: Annotated[Literal["multinomial", "logistic"], option("multinomial or logistic")] = (
@@ -49,18 +48,11 @@ class Autoencoder(GradientModel):
         return self.init_for_rows(key, examples.likes, examples.side.users)
 
     def init_for_rows(self, key: Array, rows: sparse.csr_array, side: Profiles | None) -> Params:
-        frequency = (rows.sum(axis=0) + 0.5) / (rows.shape[0] + 1)
-        bias = np.log(frequency / (1 - frequency) if self.likelihood == "logistic" else frequency)
+        bias = log_odds(rows)
+        if self.likelihood == "multinomial":
+            bias = -np.logaddexp(0, -bias)  # The log of the frequency.
         params = _init(self, key, (bias * self.popularity_bias).astype(np.float32))
         return params | {"axes": latent_axes(side, self.latent)} if side else params
-
-    def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[Batch]:
-        size = even_size(examples.likes.shape[0], self.batch_size)
-        for block in user_blocks(examples.likes, size, rng):
-            yield with_profiles(block, examples.side.users)
-
-    def steps_per_epoch(self, examples: Examples) -> int:
-        return block_count(examples.likes.shape[0], self.batch_size)
 
     def encode(self, params: Params, block: Block, key: Array) -> Array:
         """The code that rows are ranked from."""
@@ -104,6 +96,13 @@ class Reconstruction(NamedTuple):
 class VariationalAutoencoder(Autoencoder):
     """An autoencoder whose code is a Gaussian, trained by the ELBO."""
 
+    search_space: ClassVar[Space] = {
+        "kl_weight": Range(0.01, 1),
+        "learning_rate": Range(1e-3, 5e-3),
+        "dropout": [0.3, 0.5, 0.7],
+        "hidden": [(), (400,), (600,)],
+    }
+
     kl_weight: Annotated[float, option("weight of the KL term", least=0)] = 0.2
     kl_anneal_steps: Annotated[
         int, option("steps over which that weight rises from zero", least=0)
@@ -123,11 +122,7 @@ class VariationalAutoencoder(Autoencoder):
         mean, log_var = apply(self.encoder(), params["encoder"], block.nonzeros)
         if not self.sample_z:
             return mean
-        # Keyed by the row's contents, so that a list does not depend on who shares the batch.
-        rows = block.nonzeros
-        contents = rows.sum_rows(jnp.where(rows.values != 0, (rows.columns + 1) ** 2, 0))
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, contents)
-        return jax.vmap(sample_gaussian)(keys, mean, log_var)
+        return jax.vmap(sample_gaussian)(row_keys(key, block), mean, log_var)
 
     def reconstruct(
         self, params: Params, block: Block, key: Array, step: Array, targets: Array | None = None
@@ -147,25 +142,6 @@ class VariationalAutoencoder(Autoencoder):
             likelihood=_LIKELIHOODS[self.likelihood],
         )
         return Reconstruction(loss.mean(where=block.mask), z, logits)
-
-
-def apply(module: nn.Module, params: Params, *inputs: Any, **keywords: Any) -> Any:
-    """Runs a module that has parameters and no other variables."""
-    return module.apply({"params": params}, *inputs, **keywords)
-
-
-def with_profiles(block: Block, profiles: Profiles | None) -> Block:
-    """The block with its rows' profiles, if there are any, as its `side`."""
-    return block._replace(side=profiles and profiles.take(np.asarray(block.numbers)))
-
-
-def block_count(rows: int, most: int) -> int:
-    return -(-rows // most)
-
-
-def even_size(rows: int, most: int) -> int:
-    """The smallest block size that needs no more blocks than `most` does."""
-    return block_count(rows, block_count(rows, most))
 
 
 @jax.jit(static_argnames="model")

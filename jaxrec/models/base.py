@@ -12,7 +12,7 @@ from jaxrec.blocks import Block
 from jaxrec.data import Interactions
 from jaxrec.errors import InputError
 from jaxrec.evaluation import Scorer
-from jaxrec.options import Config
+from jaxrec.options import Config, Space
 from jaxrec.text import Side
 from jaxrec.training import Examples, Params, Trainable
 
@@ -25,6 +25,9 @@ class Model(Config, abc.ABC):
     """A way to score items. The first line of a model's docstring describes it to users."""
 
     personal: ClassVar[bool] = True
+    deterministic: ClassVar[bool] = False
+    """Whether the seed makes no difference."""
+    search_space: ClassVar[Space] = {}
 
     @property
     def reads_text(self) -> bool:
@@ -51,7 +54,7 @@ class DirectModel(Model):
     """A model that is fitted in one go, with no gradient loop."""
 
     @abc.abstractmethod
-    def solve(self, examples: Examples) -> State:
+    def solve(self, examples: Examples, key: Array) -> State:
         """Fits the examples."""
 
 

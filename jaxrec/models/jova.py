@@ -5,34 +5,26 @@ each; the hinge acts on the averaged prediction where the two blocks cross.
 """
 
 import dataclasses
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy import sparse
 
-from jaxrec.blocks import Block, JointBlock, item_blocks, joint_blocks
-from jaxrec.losses import pairwise_hinge
-from jaxrec.models.autoencoder import (
-    VariationalAutoencoder,
-    apply,
-    block_count,
-    even_size,
-    with_profiles,
-)
+from jaxrec.blocks import Block, JointBlock, item_blocks
+from jaxrec.models.autoencoder import VariationalAutoencoder
 from jaxrec.models.base import State
+from jaxrec.models.batching import JointBatches, block_hinge
+from jaxrec.models.parts import apply
 from jaxrec.models.text_options import TextOptions
 from jaxrec.networks import Decoder
-from jaxrec.options import option
-from jaxrec.sampling import sample_negatives_for
+from jaxrec.options import Range, Space, option
 from jaxrec.training import Examples, Params
 
 
 @dataclasses.dataclass(frozen=True)
-class Jova(TextOptions, VariationalAutoencoder):
+class Jova(TextOptions, JointBatches, VariationalAutoencoder):
     """A user VAE and an item VAE, trained together and averaged."""
 
     takes_item_priors = True
@@ -41,12 +33,9 @@ class Jova(TextOptions, VariationalAutoencoder):
     latent: int = 128
     learning_rate: float = 2e-3
     likelihood: Literal["multinomial", "logistic"] = "logistic"
-    item_batch_size: Annotated[
-        int, option("most items in a step; 0 makes as many item blocks as user blocks", least=0)
-    ] = 0
-    every_cell: Annotated[
-        bool, option("an epoch crosses each user block with every item block, not just one")
-    ] = False
+    user_share: Annotated[
+        float, option("the user VAE's share of a score; the item VAE has the rest", least=0, most=1)
+    ] = 0.5
 
     def init(self, key: Array, examples: Examples) -> Params:
         user_key, item_key = jax.random.split(key)
@@ -54,16 +43,6 @@ class Jova(TextOptions, VariationalAutoencoder):
             "user": self.init_for_rows(user_key, examples.likes, examples.side.users),
             "item": self.init_for_rows(item_key, examples.likes.T, examples.side.items),
         }
-
-    def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[JointBlock]:
-        likes, side = examples.likes, examples.side
-        blocks = joint_blocks(likes, *self._block_shape(likes), rng, every_cell=self.every_cell)
-        for users, items in blocks:
-            yield JointBlock(with_profiles(users, side.users), with_profiles(items, side.items))
-
-    def steps_per_epoch(self, examples: Examples) -> int:
-        rows, columns = map(block_count, examples.likes.shape, self._block_shape(examples.likes))
-        return rows * columns if self.every_cell else max(rows, columns)
 
     def loss(self, params: Params, batch: JointBlock, key: Array, step: Array) -> Array:
         """An estimate of equation 6, or 7 with the hinge, over the number of users."""
@@ -82,7 +61,7 @@ class Jova(TextOptions, VariationalAutoencoder):
     def freeze(self, params: Params, examples: Examples) -> State:
         """Runs the item VAE up to its last layer, which leaves one dot product for each score."""
         likes = examples.likes
-        blocks = item_blocks(likes, self._block_shape(likes)[1])
+        blocks = item_blocks(likes, self.block_shape(likes)[1])
         parts = [_item_features(self, params["item"], block) for block in blocks]
         features, offsets = (
             np.concatenate(part)[: likes.shape[1]] for part in zip(*parts, strict=True)
@@ -96,17 +75,17 @@ class Jova(TextOptions, VariationalAutoencoder):
         item, users = state["item"], queries.numbers
         logits = item["kernel"][:, users].T @ item["features"].T + item["bias"][users, None]
         by_item = self.probability(logits, item["offsets"])
-        return jnp.where(users[:, None] >= 0, (by_user + by_item) / 2, by_user)
+        return jnp.where(users[:, None] >= 0, self.blend(by_user, by_item), by_user)
 
-    def _block_shape(self, likes: sparse.csr_array) -> tuple[int, int]:
-        users, items = likes.shape
-        most_items = self.item_batch_size or block_count(items, block_count(users, self.batch_size))
-        return even_size(users, self.batch_size), even_size(items, most_items)
+    def blend(self, by_user: Array, by_item: Array) -> Array:
+        return self.user_share * by_user + (1 - self.user_share) * by_item
 
 
 @dataclasses.dataclass(frozen=True)
 class JovaHinge(Jova):
     """JoVA with a hinge loss that ranks each like above a sampled negative."""
+
+    search_space: ClassVar[Space] = {**Jova.search_space, "hinge_weight": Range(0.1, 10)}
 
     hinge_weight: Annotated[float, option("weight of the hinge, the paper's beta", above=0)] = 1.0
     margin: Annotated[float, option("the hinge's margin, the paper's lambda", above=0)] = 0.15
@@ -116,22 +95,13 @@ class JovaHinge(Jova):
     ) -> Array:
         user_offsets = self.offset(user_logits, batch.users.nonzeros)
         item_offsets = self.offset(item_logits, batch.items.nonzeros)
-        likes = batch.nonzeros
 
         def predict(users: Array, items: Array) -> Array:
             by_user = user_logits[users, batch.items.numbers[items]], user_offsets[users]
             by_item = item_logits[items, batch.users.numbers[users]], item_offsets[items]
-            return (self.probability(*by_user) + self.probability(*by_item)) / 2
+            return self.blend(self.probability(*by_user), self.probability(*by_item))
 
-        negatives = sample_negatives_for(key, likes.dense, likes.rows, where=batch.mask)
-        hinge = pairwise_hinge(
-            predict(likes.rows, likes.columns),
-            predict(likes.rows, negatives.items),
-            self.margin,
-            where=(likes.values != 0) & negatives.valid,
-        )
-        # The block holds only some of each user's likes; scaling up frees beta from its size.
-        return self.hinge_weight * hinge.sum() * user_logits.shape[1] / batch.mask.sum()
+        return self.hinge_weight * block_hinge(key, batch, predict, self.margin)
 
 
 @jax.jit(static_argnames="model")

@@ -15,8 +15,9 @@ class Popular(DirectModel):
     """The items that most users like, the same for everyone."""
 
     personal = False
+    deterministic = True
 
-    def solve(self, examples: Examples) -> State:
+    def solve(self, examples: Examples, key: Array) -> State:
         return {"likes": jnp.asarray(examples.likes.sum(axis=0), jnp.float32)}
 
     def score(self, state: State, queries: Block, key: Array) -> Array:

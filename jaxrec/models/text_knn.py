@@ -8,6 +8,7 @@ from jax import Array
 from jaxrec.blocks import Block
 from jaxrec.errors import InputError
 from jaxrec.models.base import DirectModel, State
+from jaxrec.models.parts import shares
 from jaxrec.models.text_options import NeedsText
 from jaxrec.training import Examples
 
@@ -16,19 +17,19 @@ from jaxrec.training import Examples
 class TextKnn(NeedsText, DirectModel):
     """The items whose reviews are nearest to the user's, by cosine."""
 
+    deterministic = True
     takes_item_priors = True
 
     @property
     def reads_text(self) -> bool:
         return True
 
-    def solve(self, examples: Examples) -> State:
+    def solve(self, examples: Examples, key: Array) -> State:
         users, items = examples.side.users, examples.side.items
         assert users and items
         if users.mean.shape[1] != items.mean.shape[1]:
             raise InputError("text_knn needs user and item priors of the same width.")
-        likes = examples.likes.sum(axis=0)
-        return {"items": _unit(jnp.asarray(items.mean)), "shares": jnp.asarray(likes / likes.sum())}
+        return {"items": _unit(jnp.asarray(items.mean)), "shares": shares(examples)}
 
     def score(self, state: State, queries: Block, key: Array) -> Array:
         """A user with no text stands where their items do, and with neither gets popularity."""

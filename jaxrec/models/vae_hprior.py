@@ -15,8 +15,9 @@ from jax import Array
 
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.data import binary_matrix
-from jaxrec.models.autoencoder import VariationalAutoencoder, apply
+from jaxrec.models.autoencoder import VariationalAutoencoder
 from jaxrec.models.base import State
+from jaxrec.models.parts import apply
 from jaxrec.models.priors import Gaussian
 from jaxrec.models.text_options import NeedsText
 from jaxrec.networks import GaussianEncoder, sample_gaussian
@@ -104,7 +105,7 @@ class VaeHPrior(NeedsText, VariationalAutoencoder):
             return by_items
         usual, has_text = params["usual_prior"], block.side.reviews[:, None] > 0
         by_text = jnp.where(has_text, self.prior(params, block.side).mean, usual)
-        has_items = block.nonzeros.sum_rows(block.nonzeros.values)[:, None] > 0
+        has_items = block.lengths[:, None] > 0
         return jnp.where(has_items, by_items + self.text_pull * (by_text - usual), by_text)
 
     def _prior_network(self) -> GaussianEncoder:

@@ -1,7 +1,7 @@
 """VAE-TR, equation 10 of Karamanolakis et al. (2018)."""
 
 import dataclasses
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import jax.numpy as jnp
 import optax
@@ -10,13 +10,18 @@ from jax import Array
 from jaxrec.blocks import Block
 from jaxrec.models.autoencoder import VariationalAutoencoder
 from jaxrec.models.text_options import NeedsText
-from jaxrec.options import option
+from jaxrec.options import Range, Space, option
 from jaxrec.training import Params
 
 
 @dataclasses.dataclass(frozen=True)
 class VaeTr(NeedsText, VariationalAutoencoder):
     """Mult-VAE with a penalty on the distance from a user's code to their text."""
+
+    search_space: ClassVar[Space] = {
+        **VariationalAutoencoder.search_space,
+        "text_weight": Range(0.003, 1),
+    }
 
     latent: int = 300
     text_weight: Annotated[float, option("weight of the distance, gamma", least=0)] = 0.01

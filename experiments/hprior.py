@@ -1,0 +1,92 @@
+"""The tables of the VAE-HPrior paper, for one corpus of reviews.
+
+python -m experiments.hprior --flagfile=experiments/flags/hprior-imdb.cfg --data=reviews.parquet
+"""
+
+from pathlib import Path
+
+import pandas as pd
+from absl import flags
+
+import jaxrec
+from experiments import figures, published, reviews, runner, tables
+from experiments.runner import Row
+
+_PUBLISHED = flags.DEFINE_enum(
+    "published", "none", ["none", *published.HPRIOR_COUNTS], "the table to show"
+)
+_VECTORS = flags.DEFINE_string("vectors", "", "word vectors; by default, trained on the reviews")
+_BUDGET = flags.DEFINE_float("budget", 120, "seconds of tuning for each model")
+
+_NETWORK = {"hidden": 600, "latent": 300, "dropout": 0.5, "batch_size": 500}
+_PLAIN = _NETWORK | {"learn_prior": False, "read_text": False}
+
+
+def main() -> None:
+    data, split = reviews.load()
+    word2vec, lda = (
+        {"text_features": "word2vec", "vectors": _VECTORS.value},
+        {"text_features": "lda"},
+    )
+    rows = {
+        "random": Row("random", tuned=False),
+        "mf": Row("mf"),
+        "text_knn": Row("text_knn", word2vec),
+        **{name: Row(name, _NETWORK) for name in ("mult_dae", "mult_vae", "vae_rp")},
+        "vae_tr_word2vec": Row("vae_tr", _NETWORK | word2vec),
+        "vae_tr_lda": Row("vae_tr", _NETWORK | lda),
+        "paper_hprior_word2vec": Row("vae_hprior", _PLAIN | word2vec),
+        "paper_hprior_lda": Row("vae_hprior", _PLAIN | lda),
+        **{name: Row(name) for name in ("popular", "vae_hprior", "ease", "ials")},
+    }
+
+    def score(fitted: jaxrec.Recommender) -> pd.DataFrame:
+        by_user = fitted.evaluate_by_user(split.test, (20, 50, 100), history=split.history)
+        return by_user[list(published.HPRIOR_METRICS)]
+
+    results = runner.Experiment(split, score, _BUDGET.value).run(rows)
+    ndcg = {name: result.scores["ndcg@100"] for name, result in results.items()}
+    gains = {
+        f"{claim}: NDCG@100 of {row} over {rival}": ndcg[row] - ndcg[rival]
+        for claim, rival in [
+            ("Text priors beat random ones", "vae_rp"),
+            ("They beat none", "mult_vae"),
+        ]
+        for row in ("paper_hprior_word2vec", "paper_hprior_lda")
+        if {row, rival} <= ndcg.keys()
+    }
+    report = [
+        tables.statistics([data], published.HPRIOR_COUNTS.get(_PUBLISHED.value)),
+        accuracy_table(results),
+        tables.claims(gains, 3),
+        tables.settings(results),
+    ]
+    runner.write("tables.md", "\n\n".join(report))
+    figures.bars(Path(runner.OUT.value, "ndcg.png"), ndcg, "NDCG@100, with its 95% interval")
+    print(*report, sep="\n\n")
+
+
+def accuracy_table(results: dict[str, runner.Result]) -> str:
+    theirs = {name: published.hprior(_PUBLISHED.value, name) for name in results}
+    both = pd.DataFrame(
+        {
+            name: [results[name].scores["ndcg@100"].mean(), values["ndcg@100"]]
+            for name, values in theirs.items()
+            if values
+        }
+    )
+    places = both.rank(axis=1, ascending=False, method="min").astype(int)
+    rows = [
+        [
+            f"`{name}`",
+            *(tables.beside(scores[m], theirs[name].get(m), 3) for m in published.HPRIOR_METRICS),
+            "{} [{}]".format(*places[name]) if name in places else "",
+        ]
+        for name, (scores, _) in results.items()
+    ]
+    header = ["Row", "NDCG@100", "Recall@20", "Recall@50", "Place"]
+    return tables.markdown("Tables 2 and 3: accuracy", header, rows)
+
+
+if __name__ == "__main__":
+    runner.start(main)

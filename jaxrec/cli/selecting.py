@@ -1,0 +1,73 @@
+"""The commands that choose among models and among settings."""
+
+import itertools
+import json
+import logging
+from pathlib import Path
+
+from absl.flags import FlagValues
+
+import jaxrec
+from jaxrec.cli import flags
+from jaxrec.cli.output import check_output, printable
+from jaxrec.errors import InputError
+from jaxrec.options import as_text
+
+_log = logging.getLogger(__name__)
+
+
+def compare(values: FlagValues, path: str) -> None:
+    """Fit several models on one split, and give a table and a plot."""
+    options: dict[str, dict[str, str]] = {}
+    for name, value in flags.settings(values).items():
+        model, dot, option = name.partition(".")
+        if not dot:
+            raise InputError(f"--set needs the model too: --set=MODEL.{name}={value}.")
+        options.setdefault(model, {})[option] = value
+    for model in values.models:
+        jaxrec.configure(model, options.get(model, {}))  # Before a large file is read.
+    plot = Path(values.plot).expanduser() if values.plot else _unused_plot_name()
+    plot = plot if plot.suffix or plot.is_dir() else plot.with_suffix(".png")
+    check_output(str(plot), "--plot", [".png", ".svg", ".pdf"])
+    reading = flags.reading_options(values)
+    data = jaxrec.read(path, **reading)
+    _log.info(f"{path}: {data.summary()}.")
+    test = (
+        jaxrec.read(values.test, conventions=data.conventions, **reading) if values.test else None
+    )
+    settings = {name: getattr(values, name) for name in ("k", "seed", "epochs", "trials", "budget")}
+    parts = jaxrec.split(data, values.protocol, test=test)
+    result = jaxrec.compare(parts, values.models, options=options, **settings)
+    if values.json:
+        rows = json.loads(result.table.reset_index().to_json(orient="records"))
+        facts = {"k": result.k, "users": result.users, "models": rows, "failures": result.failures}
+        print(json.dumps(facts))
+    else:
+        print(*map(printable, str(result).splitlines()), sep="\n")
+    result.plot(plot)
+    _log.info(f"The plot is in {plot}.")
+
+
+def tune(values: FlagValues, path: str) -> None:
+    """Search a model's settings, and print the best as flags for fit."""
+    model, fixed = values.model or jaxrec.DEFAULT_MODEL, flags.settings(values)
+    jaxrec.configure(model, fixed)  # Before a large file is read.
+    reading = flags.reading_options(values)
+    names = "trials", "budget", "seed", "epochs", "validation"
+    settings = {name: getattr(values, name) for name in names}
+    tuning = jaxrec.tune(jaxrec.read(path, **reading), model, **settings, **fixed)
+    print(f"--model={model}")
+    for name, value in tuning.best.options.items():
+        print(f"--set={name}={as_text(value)}")
+    for name, value in reading.items():
+        print(f"--{name}={value}")
+    _log.info(
+        f"The best of {len(tuning.trials)} scored {tuning.best.score:.4f} on validation, and the "
+        f"defaults {tuning.trials[0].score:.4f}. Give these flags to fit, or save them in a file "
+        "for its --flagfile."
+    )
+
+
+def _unused_plot_name() -> Path:
+    names = itertools.chain(["compare.png"], (f"compare-{n}.png" for n in itertools.count(2)))
+    return next(path for path in map(Path, names) if not path.exists())

@@ -1,0 +1,46 @@
+"""Small functions that models of different families share."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen as nn
+from jax import Array
+from scipy import sparse
+
+from jaxrec.blocks import Block
+from jaxrec.training import Examples, Params
+
+
+def apply(module: nn.Module, params: Params, *inputs: Any, **keywords: Any) -> Any:
+    """Runs a module that has parameters and no other variables."""
+    return module.apply({"params": params}, *inputs, **keywords)
+
+
+def squared_weights(params: Params) -> Array:
+    """The sum of the squares in every matrix. Biases go free."""
+    return jnp.asarray(sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(params) if leaf.ndim == 2))
+
+
+def log_odds(rows: sparse.csr_array) -> np.ndarray:
+    """`[columns]`, the logit of each column's smoothed frequency."""
+    counts = rows.sum(axis=0)
+    return np.log((counts + 0.5) / (rows.shape[0] - counts + 0.5)).astype(np.float32)
+
+
+def shares(examples: Examples) -> Array:
+    """`[items]`, each item's share of all likes."""
+    return jnp.asarray(examples.likes.sum(axis=0) / examples.likes.nnz, jnp.float32)
+
+
+def or_popular(scores: Array, queries: Block, shares: Array) -> Array:
+    """The scores, with popularity in their place for a user who likes nothing."""
+    return jnp.where(queries.lengths[:, None] > 0, scores, shares)
+
+
+def row_keys(key: Array, block: Block) -> Array:
+    """A key for each row, from its contents, so that a list does not depend on its batch."""
+    rows = block.nonzeros
+    contents = rows.sum_rows(jnp.where(rows.values != 0, (rows.columns + 1) ** 2, 0))
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, contents)

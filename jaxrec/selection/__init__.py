@@ -1,0 +1,6 @@
+"""Choosing among settings and among models."""
+
+from jaxrec.selection.comparison import Comparison, compare
+from jaxrec.selection.tuning import Tuning, tune
+
+__all__ = ["Comparison", "Tuning", "compare", "tune"]

@@ -1,0 +1,163 @@
+"""Several models on one split, with paired tests."""
+
+import dataclasses
+import itertools
+import logging
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from jaxrec.data import Data, Split, split
+from jaxrec.errors import InputError, unknown
+from jaxrec.evaluation import Known, evaluate
+from jaxrec.models import configure
+from jaxrec.models.fitting import Plan, fit_model
+from jaxrec.options import checked
+from jaxrec.selection.tuning import limits, tune
+from jaxrec.statistics import estimate, holm
+from jaxrec.text import Side
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The result of `compare`. Printing it gives a table."""
+
+    table: pd.DataFrame
+    """A row for each model, best first: `ndcg` and its `margin`; its `gap` to the best, with the
+    paired `gap_margin` and corrected `p_value`; `recall`, `coverage`, `seconds` and `options`."""
+    k: int
+    users: int
+    failures: dict[str, str]
+    """Why a model has no row."""
+
+    def __repr__(self) -> str:
+        rows = {
+            row.Index: {
+                f"NDCG@{self.k}": f"{row.ndcg:.4f} ± {row.margin:.4f}",
+                "gap to best": f"{row.gap:+.4f} ± {row.gap_margin:.4f}" if place else "",
+                "p": ("<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}") if place else "",
+                f"recall@{self.k}": f"{row.recall:.4f}",
+                "coverage": f"{row.coverage:.1%}",
+                "fit": f"{row.seconds:.1f} s",
+            }
+            for place, row in enumerate(self.table.itertuples())
+        }
+        return "\n".join(
+            [
+                pd.DataFrame(rows).T.to_string(),
+                f"\n95% intervals over {self.users} users; one fit of each model.",
+                "p: paired t-test against the best, with Holm's correction for all pairs.",
+                *(f"{model} was left out. {why}" for model, why in self.failures.items()),
+            ]
+        )
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        """Draws accuracy, coverage and fit time, in the format that the path's ending names."""
+        from matplotlib.figure import Figure
+
+        table = self.table[::-1]
+        figure = Figure((9, 1.2 + 0.35 * len(table)), dpi=150, layout="constrained")
+        accuracy, coverage, seconds = figure.subplots(1, 3, sharey=True, width_ratios=[2, 1, 1])
+        accuracy.barh(table.index, table.ndcg, xerr=table.margin.clip(upper=1), capsize=3)
+        accuracy.set(xlabel=f"NDCG@{self.k}, with its 95% interval", xlim=0)
+        coverage.barh(table.index, 100 * table.coverage, color="grey")
+        coverage.set(xlabel="Items in some list (%)", xlim=(0, 100))
+        seconds.barh(table.index, table.seconds, color="grey")
+        seconds.set(xlabel="Fit time (s)")
+        figure.savefig(path)
+
+
+def compare(
+    data: "Data | Split",
+    models: Sequence[str],
+    *,
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+    k: int = 10,
+    seed: int = 0,
+    epochs: int | None = None,
+    trials: int | None = None,
+    budget: float | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Fits each model on the same split, and scores it on the test part.
+
+    A model that cannot be fitted to the data is left out, with the reason.
+
+    Args:
+        data: the result of `jaxrec.split`, or data for its default protocol.
+        models: names that `jaxrec models` lists.
+        options: for any of those, options in place of its defaults.
+        k: the length of a list.
+        seed: as in `fit`.
+        epochs: as in `fit`.
+        trials: if given, each model is first tuned with this many, as in `tune`.
+        budget: likewise, in seconds for each model.
+        progress: whether to draw progress bars on stderr.
+    """
+    k = checked("k", k, int, least=1)
+    limits(trials, budget)
+    given = _options_by_model(models, options or {})
+    parts = data if isinstance(data, Split) else split(data)
+    plan = Plan(seed, epochs, parts.validation, progress)
+    Known.of(parts.train, Side()).task(parts.test, parts.history)  # Fails before any fit does.
+    rows, scores, failures = {}, {}, {}
+    for model, chosen in given.items():
+        _log.info(f"Fitting {model}.")
+        try:
+            if trials is not None or budget is not None:
+                bounds: dict[str, Any] = {"trials": trials, "budget": budget, "epochs": epochs}
+                tuning = tune(
+                    parts.train, model, seed=seed, validation=parts.validation, **bounds, **chosen
+                )
+                chosen = tuning.best.options
+            config, started = configure(model, chosen), time.monotonic()
+            state, known, _ = fit_model(config, parts.train, Side(), plan)
+        except InputError as error:
+            failures[model] = str(error)
+            continue
+        seconds = time.monotonic() - started
+        result = evaluate(
+            config.scorer(state, plan.seed), known.task(parts.test, parts.history)[0], k
+        )
+        scores[model], summary = result.by_user(k)[f"ndcg@{k}"], result.summary(k)
+        means = {name: summary[f"{name}@{k}"] for name in ("recall", "coverage")}
+        rows[model] = means | {"seconds": seconds, "options": chosen}
+    if not rows:
+        raise InputError(next(iter(failures.values())))
+    by_user = pd.DataFrame(scores)
+    table = _against_best(by_user).join(pd.DataFrame.from_dict(rows, "index"))
+    return Comparison(table, k, len(by_user), failures)
+
+
+def _options_by_model(
+    models: Sequence[str], options: Mapping[str, Mapping[str, Any]]
+) -> dict[str, dict[str, Any]]:
+    """The options of each distinct model, once all the names and values are known to be valid."""
+    models = models.split(",") if isinstance(models, str) else models
+    given = {model: dict(options.get(model, {})) for model in models}
+    if not given:
+        raise InputError("Name at least one model to compare.")
+    for model, chosen in given.items():
+        configure(model, chosen)
+    for model in options.keys() - given.keys():
+        raise unknown("model", model, given, of="this comparison")
+    return given
+
+
+def _against_best(scores: pd.DataFrame) -> pd.DataFrame:
+    """From each user's NDCG under each model, a row for each model."""
+    ranked = list(scores.mean().sort_values(ascending=False, kind="stable").index)
+    # The best is known only after looking, so the correction covers every pair, not just its own.
+    pairs = list(itertools.combinations(ranked, 2))
+    corrected = holm([estimate(scores[a] - scores[b]).p_value for a, b in pairs])
+    rows = [
+        (*estimate(scores[model])[:2], *estimate(scores[model] - scores[ranked[0]])[:2], p_value)
+        for model, p_value in zip(ranked, [1.0, *corrected], strict=False)
+    ]
+    columns = ["ndcg", "margin", "gap", "gap_margin", "p_value"]
+    return pd.DataFrame(rows, pd.Index(ranked, name="model"), columns)
