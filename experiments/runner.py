@@ -177,6 +177,9 @@ def start(main: Callable[[], None]) -> None:
     """Runs a binary, with a user's mistake as one message."""
 
     def guarded(arguments: Sequence[str]) -> None:
+        # Our own notes show the progress; gensim's and JAX's would bury them.
+        logging.getLogger().setLevel(logging.WARNING)
+        logging.getLogger("jaxrec").setLevel(logging.INFO)
         try:
             if arguments[1:]:
                 raise jaxrec.InputError(f"Only flags are taken, not {arguments[1]!r}.")

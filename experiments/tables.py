@@ -1,5 +1,6 @@
 """Markdown for the experiments' results."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
@@ -17,7 +18,7 @@ def markdown(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]
 
 def number(value: float, digits: int, sign: str = "") -> str:
     """Without the zero before the point, as both papers print them."""
-    return f"{value:{sign}.{digits}f}".replace("0.", ".", abs(round(value, digits)) < 1)
+    return re.sub(r"\b0\.", ".", f"{value:{sign}.{digits}f}")
 
 
 def interval(values: pd.Series, digits: int, sign: str = "") -> str:

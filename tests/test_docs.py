@@ -9,7 +9,7 @@ import jaxrec
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.mark.parametrize("page", ["usage.md", "text.md", "jax.md"])
+@pytest.mark.parametrize("page", ["usage.md", "text.md", "jax.md", "comparing.md"])
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
