@@ -74,3 +74,9 @@ def test_swapped_yelp_files_are_explained(yelp):
         jaxrec.InputError, match="line 1 is not a JSON object with business_id, cat"
     ):
         jaxrec.yelp_restaurants(*yelp[::-1])
+
+
+def test_yelp_stars_that_are_not_a_number_are_reported_with_their_line(yelp):
+    yelp[0].write_text(yelp[0].read_text().replace('"stars": 3', '"stars": "n/a"'))
+    with pytest.raises(jaxrec.InputError, match="line 4 has stars that are not a number"):
+        jaxrec.yelp_restaurants(*yelp)

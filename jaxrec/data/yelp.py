@@ -59,12 +59,18 @@ def yelp_restaurants(
         if (item := restaurants.get(review["business_id"])) is None:
             continue
         text = review["text"] or ""
-        liked = float(review["stars"] or 0) >= min_rating and (
+        try:
+            stars = float(review["stars"] or 0)
+        except (TypeError, ValueError):
+            raise InputError(f"{reviews}: line {line} has stars that are not a number.") from None
+        liked = stars >= min_rating and (
             len(text) < _SHORTEST_JUDGED or py3langid.classify(text)[0] == "en"
         )
         user = user_numbers.setdefault(review["user_id"], len(user_numbers))
         facts.extend([line, user, item, liked])
         dates.append(str(review["date"]))
+    if not dates:
+        raise InputError(f"{reviews}: no review is of a restaurant in {businesses}.")
     table = pd.DataFrame(np.reshape(facts, (-1, 4)), columns=["line", "user", "item", "liked"])
     table = table.assign(date=dates).sort_values(["date", "line"])
     likes = table.drop_duplicates(["user", "item"], keep="last").query("liked == 1")
