@@ -148,7 +148,8 @@ def draw(scores: Mapping[str, pd.DataFrame], likes: pd.Series) -> None:
     }
     figures.curves(Path(runner.OUT.value, "figure2.png"), by_k, "k")
 
-    most = [n for n in (_COLD_LIKES << i for i in range(8)) if likes.min() <= n < 2 * likes.max()]
+    doublings = int(max(likes.max() - 1, 0) // _COLD_LIKES).bit_length()
+    most = [n for n in (_COLD_LIKES << i for i in range(doublings + 1)) if n >= likes.min()]
     shown = [n for n in scores if n in _COLD_RIVALS or n in ("ials", "popular") or "hinge" in n]
     by_likes = {
         metric.upper(): pd.DataFrame(

@@ -27,6 +27,7 @@ DATA = flags.DEFINE_string("data", None, "a file, or a data set's name", require
 OUT = flags.DEFINE_string("out", None, "a folder for the results", required=True)
 _ROWS = flags.DEFINE_list("rows", None, "the rows to run; all by default, and none if empty")
 _SEEDS = flags.DEFINE_integer("seeds", 3, "fits of each model, on the one split", lower_bound=1)
+_SLOW = flags.DEFINE_float("slow", 120, "a row whose fit takes more seconds gets one seed")
 _QUICK = flags.DEFINE_bool("quick", False, "one trial, one seed and one epoch, as a check")
 
 _log = logging.getLogger("jaxrec.experiments")
@@ -55,8 +56,6 @@ class Experiment:
     """Each test user's metrics."""
     budget: float = 0
     """Seconds of tuning for each row."""
-    slow: float = 120
-    """A row whose fit takes more seconds than this gets one seed."""
     priors: Callable[[str, int], Mapping[str, Any]] = lambda name, seed: {}
     """More arguments for `fit`, for a row's name and a seed."""
 
@@ -101,7 +100,7 @@ class Experiment:
                 write(f"{stem}-{seed}.json", json.dumps(record, indent=1))
             records.append(json.loads(file.read_text()))
             scores.append(pd.read_parquet(file.with_suffix(".parquet")))
-            if records[0]["seconds"] > self.slow:
+            if records[0]["seconds"] > _SLOW.value:
                 break
         return Result(sum(scores) / len(scores), records)
 
