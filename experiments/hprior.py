@@ -23,7 +23,7 @@ _PLAIN = _NETWORK | {"learn_prior": False, "read_text": False}
 
 
 def main() -> None:
-    data, split = reviews.load()
+    whole, kept, split = reviews.load()
     word2vec, lda = (
         {"text_features": "word2vec", "vectors": _VECTORS.value},
         {"text_features": "lda"},
@@ -55,8 +55,13 @@ def main() -> None:
         for row in ("paper_hprior_word2vec", "paper_hprior_lda")
         if {row, rival} <= ndcg.keys()
     }
+    counts = {
+        "Ours": tables.counts(whole),
+        "Ours, likes after the cutoffs": tables.counts(kept),
+        **published.HPRIOR_COUNTS.get(_PUBLISHED.value, {}),
+    }
     report = [
-        tables.statistics([data], published.HPRIOR_COUNTS.get(_PUBLISHED.value)),
+        tables.statistics(counts),
         accuracy_table(results),
         tables.claims(gains, 3),
         tables.settings(results),

@@ -60,7 +60,12 @@ def main() -> None:
     users = next(iter(scores.values())).index
     likes = pd.Series(np.diff(split.train.likes.indptr)[split.train.user_ids.find(users)], users)
     report = [
-        tables.statistics([split.train, split.test], published.JOVA_COUNTS.get(_PUBLISHED.value)),
+        tables.statistics(
+            {
+                "Ours": tables.counts(split.train, split.test),
+                "Published": published.JOVA_COUNTS.get(_PUBLISHED.value),
+            }
+        ),
         accuracy_table(scores),
         hinge_table({name: scores[name] for name in scores if "paper" in name} | halves),
         tables.claims(claimed_gains(scores | halves, likes), 4),

@@ -57,8 +57,17 @@ _HINGE = {
     },
 }
 
-# Karamanolakis et al. (2018), Table 1, after the cutoffs.
-HPRIOR_COUNTS = {"imdb": (8_080, 8_357, 167_593), "yelp": (92_208, 13_085, 1_257_420)}
+# Karamanolakis et al. (2018), Table 1.
+HPRIOR_COUNTS = {
+    "imdb": {
+        "Published": (50_331, 21_740, 278_907),
+        "Published, after the cutoffs": (8_080, 8_357, 167_593),
+    },
+    "yelp": {
+        "Published": (930_496, 65_536, 20_000_263),
+        "Published, after the cutoffs": (92_208, 13_085, 1_257_420),
+    },
+}
 HPRIOR_METRICS = "ndcg@100", "capped_recall@20", "capped_recall@50"
 # Their Tables 2 and 3.
 _HPRIOR = {

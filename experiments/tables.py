@@ -31,25 +31,28 @@ def beside(values: pd.Series, published: float | None, digits: int) -> str:
     return interval(values, digits) + (f" [{number(published, digits)}]" if published else "")
 
 
-def statistics(parts: Sequence[jaxrec.Interactions], published: Sequence[int] | None) -> str:
-    """Each paper's Table 1. A pair that is in several parts counts once."""
+def counts(*parts: jaxrec.Interactions) -> tuple[int, ...]:
+    """The users, the items and the pairs. A pair that is in several parts counts once."""
     pairs = pd.concat(
         pd.DataFrame(
             {
-                "user": part.user_ids.values[part.users[part.liked]].astype(str),
-                "item": part.item_ids.values[part.items[part.liked]].astype(str),
+                "user": part.user_ids.values[part.users].astype(str),
+                "item": part.item_ids.values[part.items].astype(str),
             }
         )
         for part in parts
     ).drop_duplicates()
-    counts = {"Ours": [*pairs.nunique(), len(pairs)]} | (
-        {"Published": published} if published else {}
-    )
+    return *pairs.nunique(), len(pairs)
+
+
+def statistics(counted: Mapping[str, Sequence[int] | None]) -> str:
+    """Each paper's Table 1, from the `counts` that there are."""
     rows = [
-        [name, f"{users:,}", f"{items:,}", f"{likes:,}", f"{likes / users / items:.3%}"]
-        for name, (users, items, likes) in counts.items()
+        [name, *(f"{number:,}" for number in row), f"{row[2] / row[0] / row[1]:.3%}"]
+        for name, row in counted.items()
+        if row
     ]
-    return markdown("Table 1: the data", ["", "Users", "Items", "Likes", "Density"], rows)
+    return markdown("Table 1: the data", ["", "Users", "Items", "Pairs", "Density"], rows)
 
 
 def claims(gains: Mapping[str, pd.Series], digits: int) -> str:

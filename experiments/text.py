@@ -50,7 +50,7 @@ _CUTS = 5
 
 
 def main() -> None:
-    _, split = reviews.load()
+    *_, split = reviews.load()
     rows = {
         name: Row(*row, tuned=False) for table in _TABLES.values() for name, row in table.items()
     }

@@ -7,6 +7,9 @@ import pytest
 import jaxrec
 from jaxrec.cli.main import run
 
+# The tests' data is tiny, so compiling it well would take longer than running it badly.
+jax.config.update("jax_disable_most_optimizations", True)
+
 
 @pytest.fixture(scope="session")
 def reviews():

@@ -66,7 +66,7 @@ class Comparison:
         accuracy.barh(table.index, table.ndcg, xerr=table.margin.clip(upper=1), capsize=3)
         accuracy.set(xlabel=f"NDCG@{self.k}, with its 95% interval", xlim=0)
         coverage.barh(table.index, 100 * table.coverage, color="grey")
-        coverage.set(xlabel="Items in some list (%)", xlim=(0, 100))
+        coverage.set(xlabel="Items in some list (%)", xlim=0)
         seconds.barh(table.index, table.seconds, color="grey")
         seconds.set(xlabel="Fit time (s)")
         figure.savefig(path)
