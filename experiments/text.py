@@ -51,9 +51,7 @@ _CUTS = 5
 
 def main() -> None:
     *_, split = reviews.load()
-    rows = {
-        name: Row(*row, tuned=False) for table in _TABLES.values() for name, row in table.items()
-    }
+    rows = {name: Row(*row, tuned=False) for part in _TABLES.values() for name, row in part.items()}
 
     def priors(name: str, seed: int) -> dict[str, jaxrec.Priors]:
         if not name.endswith("shuffled"):

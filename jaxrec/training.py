@@ -6,7 +6,7 @@ import itertools
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import jax
@@ -124,7 +124,7 @@ def training_curve(
     return curve, best_params
 
 
-def best_of(curve: list[Checkpoint]) -> Checkpoint:
+def best_of(curve: Sequence[Checkpoint]) -> Checkpoint:
     """The earliest point with the highest score."""
     return max(curve, key=lambda point: point.score)
 

@@ -79,7 +79,7 @@ def fit_model(
     training = Training(plan.seed, plan.steps or (plan.epochs or 0) * per_epoch or unvalidated)
     if not plan.steps and (held := rehearsal(model, data, priors, plan.validation)):
         training, state = rehearse(model, held, plan)
-        step, _, score = best_of(list(training.curve))
+        step, _, score = best_of(training.curve)
         _log.info(f"Validation NDCG@{VALIDATION_K} peaked at {score:.4f}, at step {step}.")
         if isinstance(plan.validation, HeldOutUsers):
             return state, known, training

@@ -13,6 +13,7 @@ from jaxrec.models import DEFAULT_MODEL, configure
 from jaxrec.models.fitting import VALIDATION_K, Plan, rehearsal, rehearse
 from jaxrec.options import Range, Space, as_text, checked
 from jaxrec.text import Side
+from jaxrec.training import best_of
 
 _log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ def tune(
         try:
             config = configure(model, options)
             curve = rehearse(config, held, plan, deadline if done else math.inf)[0].curve
-            step, _, score = max(curve, key=lambda point: point.score)
+            step, _, score = best_of(curve)
         except Diverged:
             step, score = 0, -math.inf
         search.tell(score)
