@@ -66,9 +66,8 @@ def main() -> None:
         tables.claims(gains, 3),
         tables.settings(results),
     ]
-    runner.write("tables.md", "\n\n".join(report))
+    runner.publish(report)
     figures.bars(Path(runner.OUT.value, "ndcg.png"), ndcg, "NDCG@100, with its 95% interval")
-    print(*report, sep="\n\n")
 
 
 def accuracy_table(results: dict[str, runner.Result]) -> str:

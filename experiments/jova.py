@@ -71,9 +71,8 @@ def main() -> None:
         tables.claims(claimed_gains(scores | halves, likes), 4),
         tables.settings(results),
     ]
-    runner.write("tables.md", "\n\n".join(report))
+    runner.publish(report)
     draw(scores, likes)
-    print(*report, sep="\n\n")
 
 
 def score(fitted: jaxrec.Recommender, split: jaxrec.Split) -> pd.DataFrame:

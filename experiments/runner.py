@@ -75,7 +75,7 @@ class Experiment:
         if not results:
             raise jaxrec.InputError("No row has a result.")
         everything = {name: results[name].records for name in rows if name in results}
-        write("results.json", json.dumps(everything, indent=1))
+        _write("results.json", json.dumps(everything, indent=1))
         return {name: results[name] for name in everything}
 
     def _row(self, name: str, row: Row, checksum: str, asked: bool) -> Result | None:
@@ -84,7 +84,7 @@ class Experiment:
         stem = f"runs/{name}-{hashlib.sha256(json.dumps(depends).encode()).hexdigest()[:12]}"
         tuning_file, records, scores = Path(OUT.value, f"{stem}.json"), [], []
         if asked and not tuning_file.exists():
-            write(f"{stem}.json", json.dumps(self._tune(row), indent=1))
+            _write(f"{stem}.json", json.dumps(self._tune(row), indent=1))
         for seed in range(1 if _QUICK.value or config.deterministic else _SEEDS.value):
             file = Path(OUT.value, f"{stem}-{seed}.json")
             if not file.exists():
@@ -97,7 +97,7 @@ class Experiment:
                     "data_sha256": checksum,
                     "scores": by_user.mean().astype(float).to_dict(),
                 }
-                write(f"{stem}-{seed}.json", json.dumps(record, indent=1))
+                _write(f"{stem}-{seed}.json", json.dumps(record, indent=1))
             records.append(json.loads(file.read_text()))
             scores.append(pd.read_parquet(file.with_suffix(".parquet")))
             if records[0]["seconds"] > _SLOW.value:
@@ -154,19 +154,29 @@ class Experiment:
         digest = hashlib.sha256(b"" if held else str(validation).encode())
         for part in (train, *held, test, history):
             if part is not None:
-                table = pd.DataFrame(
-                    {
-                        "user": part.user_ids.values.astype(str)[part.users],
-                        "item": part.item_ids.values.astype(str)[part.items],
-                        "liked": part.liked,
-                        "text": part.texts,
-                    }
-                )
+                table = pair_ids(part).assign(liked=part.liked, text=part.texts)
                 digest.update(table.to_csv(index=False).encode())
         return digest.hexdigest()
 
 
-def write(name: str, text: str) -> None:
+def pair_ids(data: jaxrec.Interactions) -> pd.DataFrame:
+    """The `user` and the `item` of each pair, as text."""
+    return pd.DataFrame(
+        {
+            "user": data.user_ids.values.astype(str)[data.users],
+            "item": data.item_ids.values.astype(str)[data.items],
+        }
+    )
+
+
+def publish(tables: Sequence[str]) -> None:
+    """Writes the tables to `tables.md`, and prints them."""
+    text = "\n\n".join(tables)
+    _write("tables.md", text)
+    print(text)
+
+
+def _write(name: str, text: str) -> None:
     """Writes a file in --out, whole or not at all."""
     with replacing(Path(OUT.value, name)) as partial:
         partial.write_text(text + "\n", encoding="utf-8")

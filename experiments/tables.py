@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 import jaxrec
-from experiments.runner import Result
+from experiments.runner import Result, pair_ids
 from jaxrec.options import as_text
 from jaxrec.statistics import estimate, holm
 
@@ -33,15 +33,7 @@ def beside(values: pd.Series, published: float | None, digits: int) -> str:
 
 def counts(*parts: jaxrec.Interactions) -> tuple[int, ...]:
     """The users, the items and the pairs. A pair that is in several parts counts once."""
-    pairs = pd.concat(
-        pd.DataFrame(
-            {
-                "user": part.user_ids.values[part.users].astype(str),
-                "item": part.item_ids.values[part.items].astype(str),
-            }
-        )
-        for part in parts
-    ).drop_duplicates()
+    pairs = pd.concat(map(pair_ids, parts)).drop_duplicates()
     return *pairs.nunique(), len(pairs)
 
 

@@ -68,8 +68,7 @@ def main() -> None:
         for title, names in _TABLES.items()
         if next(iter(names)) in results
     ]
-    runner.write("tables.md", "\n\n".join(report))
-    print(*report, sep="\n\n")
+    runner.publish(report)
 
 
 def scores(fitted: jaxrec.Recommender, split: jaxrec.Split) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec import losses
-from jaxrec.blocks import Block, Nonzeros
+from jaxrec.blocks import Block
 from jaxrec.models.base import State
 from jaxrec.models.batching import UserBatches
 from jaxrec.models.parts import apply, log_odds, row_keys
@@ -65,13 +65,13 @@ class Autoencoder(UserBatches):
 
     def score(self, state: State, queries: Block, key: Array) -> Array:
         logits = self.decode(state, self.encode(state, queries, key))
-        return self.probability(logits, self.offset(logits, queries.nonzeros)[:, None])
+        return self.probability(logits, self.offset(logits, queries)[:, None])
 
-    def offset(self, logits: Array, rows: Nonzeros) -> Array:
+    def offset(self, logits: Array, rows: Block) -> Array:
         """What `probability` adds to each row of `logits`."""
         if self.likelihood == "logistic":
             return jnp.zeros(len(logits))
-        draws = jnp.maximum(rows.sum_rows(rows.values), 1)
+        draws = jnp.maximum(rows.lengths, 1)
         return jnp.log(draws) - jax.nn.logsumexp(logits, axis=-1)
 
     def probability(self, logits: Array, offset: Array) -> Array:

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrec import losses
 from jaxrec.blocks import Block
 from jaxrec.models.parts import log_odds
 from jaxrec.models.user_vectors import SampledPairs, entry_draws, small_vectors
@@ -56,5 +55,4 @@ class Cdae(SampledPairs):
         shown = users._replace(nonzeros=likes.with_values(likes.values * kept / (1 - self.dropout)))
         items, counts = self.pairs(key, users)
         logits = self.predict(params, vectors, shown)[likes.rows[:, None], items]
-        labels = jnp.arange(1 + self.negatives) == 0
-        return likes.sum_rows(losses.logistic_nll(logits, labels, where=counts))
+        return self.logistic_misfit(logits, counts, users)

@@ -93,8 +93,8 @@ class JovaHinge(Jova):
     def ranking_loss(
         self, batch: JointBlock, user_logits: Array, item_logits: Array, key: Array
     ) -> Array:
-        user_offsets = self.offset(user_logits, batch.users.nonzeros)
-        item_offsets = self.offset(item_logits, batch.items.nonzeros)
+        user_offsets = self.offset(user_logits, batch.users)
+        item_offsets = self.offset(item_logits, batch.items)
 
         def predict(users: Array, items: Array) -> Array:
             by_user = user_logits[users, batch.items.numbers[items]], user_offsets[users]
@@ -109,4 +109,4 @@ def _item_features(model: Jova, params: Params, columns: Block) -> tuple[Array, 
     z = model.encode(params, columns, jax.random.key(0))
     decoder = model.decoder(columns.nonzeros.shape[1])
     features = apply(decoder, params["decoder"], z, method=Decoder.features)
-    return features, model.offset(model.decode(params, z), columns.nonzeros)
+    return features, model.offset(model.decode(params, z), columns)

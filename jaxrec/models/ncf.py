@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
-from jaxrec import losses
 from jaxrec.blocks import Block
 from jaxrec.errors import InputError
 from jaxrec.models.parts import apply
@@ -75,8 +74,7 @@ class Ncf(SampledPairs):
         user_parts, item_parts = (part[:, self.latent :] for part in (vectors, params["items"]))
         logits = self._products(params, vectors)[rows, items]
         logits += self._tower(params, user_parts[rows], item_parts[items])
-        labels = jnp.arange(1 + self.negatives) == 0
-        return users.nonzeros.sum_rows(losses.logistic_nll(logits, labels, where=counts))
+        return self.logistic_misfit(logits, counts, users)
 
     def _products(self, params: Params, vectors: Array) -> Array:
         # The weights are normalised, or they would grow to undo the penalty on the vectors.

@@ -11,6 +11,7 @@ import optax
 from jax import Array
 
 from jaxrec.blocks import Block
+from jaxrec.losses import logistic_nll
 from jaxrec.models.base import GradientModel, State
 from jaxrec.models.batching import UserBatches
 from jaxrec.models.parts import or_popular, shares, squared_weights
@@ -93,6 +94,11 @@ class SampledPairs(UserBatches, UserVectors):
         unliked = likes.dense[likes.rows[:, None], drawn] == 0
         counts = jnp.pad(unliked, ((0, 0), (1, 0)), constant_values=True)
         return jnp.column_stack([likes.columns, drawn]), counts & (likes.values[:, None] != 0)
+
+    def logistic_misfit(self, logits: Array, counts: Array, users: Block) -> Array:
+        """`[batch]`, the logistic loss of logits laid out as `pairs` gives their items."""
+        labels = jnp.arange(1 + self.negatives) == 0
+        return users.nonzeros.sum_rows(logistic_nll(logits, labels, where=counts))
 
 
 def entry_draws(key: Array, users: Block, count: int) -> Array:
