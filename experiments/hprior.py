@@ -9,7 +9,7 @@ import pandas as pd
 from absl import flags
 
 import jaxrec
-from experiments import figures, published, reviews, runner, tables
+from experiments import binary, figures, published, reviews, runner, tables
 from experiments.runner import Row
 
 _PUBLISHED = flags.DEFINE_enum(
@@ -66,8 +66,8 @@ def main() -> None:
         tables.claims(gains, 3),
         tables.settings(results),
     ]
-    runner.publish(report)
-    figures.bars(Path(runner.OUT.value, "ndcg.png"), ndcg, "NDCG@100, with its 95% interval")
+    binary.publish(report)
+    figures.bars(Path(binary.OUT.value, "ndcg.png"), ndcg, "NDCG@100, with its 95% interval")
 
 
 def accuracy_table(results: dict[str, runner.Result]) -> str:
@@ -93,4 +93,4 @@ def accuracy_table(results: dict[str, runner.Result]) -> str:
 
 
 if __name__ == "__main__":
-    runner.start(main)
+    binary.start(main)

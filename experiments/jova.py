@@ -12,7 +12,7 @@ import pandas as pd
 from absl import flags
 
 import jaxrec
-from experiments import figures, published, runner, tables
+from experiments import binary, figures, published, runner, tables
 from experiments.runner import Row
 
 _TEST = flags.DEFINE_string("test", None, "a test file or name; without one, --data goes 80/10/10")
@@ -30,6 +30,9 @@ _PAPER = {
     "every_cell": True,
     "learning_rate": 0.003,
     "kl_weight": 0.01,
+    "kl_by_length": False,
+    "averaging": 0,
+    "user_share": 0.5,
     "dropout": 0,
     "normalize": False,
     # The model peaks within a few hundred slow steps and then overfits.
@@ -44,7 +47,7 @@ _COLD_LIKES = 10
 
 
 def main() -> None:
-    split = jaxrec.split(runner.DATA.value, test=_TEST.value or None)
+    split = jaxrec.split(binary.DATA.value, test=_TEST.value or None)
     rows = {name: Row(name) for name in ("popular", *_BASELINES)} | {
         "paper_jova": Row("jova", _PAPER, tuned=False),
         "paper_jova_hinge": Row("jova_hinge", _PAPER | {"hinge_weight": _BETA.value}, tuned=False),
@@ -71,7 +74,7 @@ def main() -> None:
         tables.claims(claimed_gains(scores | halves, likes), 4),
         tables.settings(results),
     ]
-    runner.publish(report)
+    binary.publish(report)
     draw(scores, likes)
 
 
@@ -150,7 +153,7 @@ def draw(scores: Mapping[str, pd.DataFrame], likes: pd.Series) -> None:
         )
         for metric in ("precision", "recall")
     }
-    figures.curves(Path(runner.OUT.value, "figure2.png"), by_k, "k")
+    figures.curves(Path(binary.OUT.value, "figure2.png"), by_k, "k")
 
     doublings = int(max(likes.max() - 1, 0) // _COLD_LIKES).bit_length()
     most = [n for n in (_COLD_LIKES << i for i in range(doublings + 1)) if n >= likes.min()]
@@ -165,8 +168,8 @@ def draw(scores: Mapping[str, pd.DataFrame], likes: pd.Series) -> None:
         for metric in ("precision@5", "f1@5", "ndcg@5")
     }
     across = "Users with at most L training likes"
-    figures.curves(Path(runner.OUT.value, "figure3.png"), by_likes, across, log=True)
+    figures.curves(Path(binary.OUT.value, "figure3.png"), by_likes, across, log=True)
 
 
 if __name__ == "__main__":
-    runner.start(main)
+    binary.start(main)

@@ -10,21 +10,19 @@ import json
 import logging
 import platform
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import pandas as pd
-from absl import app, flags
+from absl import flags
 
 import jaxrec
+from experiments.binary import DATA, OUT, write
 from jaxrec.errors import unknown
-from jaxrec.storage import replacing
 
-DATA = flags.DEFINE_string("data", None, "a file, or a data set's name", required=True)
-OUT = flags.DEFINE_string("out", None, "a folder for the results", required=True)
 _ROWS = flags.DEFINE_list("rows", None, "the rows to run; all by default, and none if empty")
 _SEEDS = flags.DEFINE_integer("seeds", 3, "fits of each model, on the one split", lower_bound=1)
 _SLOW = flags.DEFINE_float("slow", 120, "a row whose fit takes more seconds gets one seed")
@@ -75,7 +73,7 @@ class Experiment:
         if not results:
             raise jaxrec.InputError("No row has a result.")
         everything = {name: results[name].records for name in rows if name in results}
-        _write("results.json", json.dumps(everything, indent=1))
+        write("results.json", json.dumps(everything, indent=1))
         return {name: results[name] for name in everything}
 
     def _row(self, name: str, row: Row, checksum: str, asked: bool) -> Result | None:
@@ -84,7 +82,7 @@ class Experiment:
         stem = f"runs/{name}-{hashlib.sha256(json.dumps(depends).encode()).hexdigest()[:12]}"
         tuning_file, records, scores = Path(OUT.value, f"{stem}.json"), [], []
         if asked and not tuning_file.exists():
-            _write(f"{stem}.json", json.dumps(self._tune(row), indent=1))
+            write(f"{stem}.json", json.dumps(self._tune(row), indent=1))
         for seed in range(1 if _QUICK.value or config.deterministic else _SEEDS.value):
             file = Path(OUT.value, f"{stem}-{seed}.json")
             if not file.exists():
@@ -97,7 +95,7 @@ class Experiment:
                     "data_sha256": checksum,
                     "scores": by_user.mean().astype(float).to_dict(),
                 }
-                _write(f"{stem}-{seed}.json", json.dumps(record, indent=1))
+                write(f"{stem}-{seed}.json", json.dumps(record, indent=1))
             records.append(json.loads(file.read_text()))
             scores.append(pd.read_parquet(file.with_suffix(".parquet")))
             if records[0]["seconds"] > _SLOW.value:
@@ -167,33 +165,3 @@ def pair_ids(data: jaxrec.Interactions) -> pd.DataFrame:
             "item": data.item_ids.values.astype(str)[data.items],
         }
     )
-
-
-def publish(tables: Sequence[str]) -> None:
-    """Writes the tables to `tables.md`, and prints them."""
-    text = "\n\n".join(tables)
-    _write("tables.md", text)
-    print(text)
-
-
-def _write(name: str, text: str) -> None:
-    """Writes a file in --out, whole or not at all."""
-    with replacing(Path(OUT.value, name)) as partial:
-        partial.write_text(text + "\n", encoding="utf-8")
-
-
-def start(main: Callable[[], None]) -> None:
-    """Runs a binary, with a user's mistake as one message."""
-
-    def guarded(arguments: Sequence[str]) -> None:
-        # Our own notes show the progress; gensim's and JAX's would bury them.
-        logging.getLogger().setLevel(logging.WARNING)
-        logging.getLogger("jaxrec").setLevel(logging.INFO)
-        try:
-            if arguments[1:]:
-                raise jaxrec.InputError(f"Only flags are taken, not {arguments[1]!r}.")
-            main()
-        except jaxrec.InputError as error:
-            raise app.UsageError(str(error), 2) from None
-
-    app.run(guarded)

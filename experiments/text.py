@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import jaxrec
-from experiments import reviews, runner, tables
+from experiments import binary, reviews, runner, tables
 from experiments.runner import Row
 
 _PAPER = {"hidden": 600, "latent": 300, "learning_rate": 1e-3}
@@ -68,7 +68,7 @@ def main() -> None:
         for title, names in _TABLES.items()
         if next(iter(names)) in results
     ]
-    runner.publish(report)
+    binary.publish(report)
 
 
 def scores(fitted: jaxrec.Recommender, split: jaxrec.Split) -> pd.DataFrame:
@@ -117,4 +117,4 @@ def table(title: str, results: Mapping[str, pd.DataFrame]) -> str:
 
 
 if __name__ == "__main__":
-    runner.start(main)
+    binary.start(main)

@@ -18,10 +18,13 @@ if TYPE_CHECKING:
         hold_out_latest,
         hold_out_users,
         read,
+        read_items,
+        read_titles,
         split,
         synthetic_reviews,
         yelp_restaurants,
     )
+    from jaxrec.devices import join_cluster
     from jaxrec.models import DEFAULT_MODEL, MODELS, configure
     from jaxrec.recommender import Recommender, fit, load
     from jaxrec.selection import Comparison, Tuning, compare, tune
@@ -48,8 +51,11 @@ __all__ = [
     "hold_out",
     "hold_out_latest",
     "hold_out_users",
+    "join_cluster",
     "load",
     "read",
+    "read_items",
+    "read_titles",
     "split",
     "synthetic_reviews",
     "text_priors",
@@ -59,7 +65,7 @@ __all__ = [
 
 # Loaded on first use, and the lightest first, so that `import jaxrec.losses` brings in neither
 # pandas nor Flax, and `jaxrec.read` does not bring in JAX.
-_HOMES = "data", "text", "models", "selection", "recommender"
+_HOMES = "data", "text", "devices", "models", "selection", "recommender"
 _SUBMODULES = "blocks", "losses", "metrics", "networks", "ranking", "sampling", "statistics"
 
 

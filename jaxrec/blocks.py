@@ -7,7 +7,7 @@ mask marks the padding: a jitted step compiles once, and no row is dropped.
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from scipy import sparse
 
 __all__ = ["Block", "JointBlock", "Nonzeros", "item_blocks", "joint_blocks", "user_blocks"]
 
+Form = Literal["auto", "sparse", "dense"]
 # On a CPU, gathering a weight row for each non-zero beats a dense product below this density.
 _SPARSE_BELOW = 0.01
 
@@ -30,6 +31,10 @@ class Nonzeros:
     columns: Array
     values: Array
     shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
+    form: Form = dataclasses.field(default="auto", metadata={"static": True})
+    """How to compute with it. The results are the same."""
+    sharding: jax.NamedSharding | None = dataclasses.field(default=None, metadata={"static": True})
+    """How the rows of those results are split among devices, if they are."""
 
     @classmethod
     def of(cls, matrix: sparse.csr_array, height: int, capacity: int | None = None) -> Self:
@@ -53,13 +58,26 @@ class Nonzeros:
     def dense(self) -> Array:
         """The matrix with its zeros filled in."""
         zeros = jnp.zeros(self.shape, self.values.dtype)
-        return zeros.at[self.rows, self.columns].add(self.values)
+        return self._split(zeros.at[self.rows, self.columns].add(self.values))
+
+    @property
+    def reads_densely(self) -> bool:
+        """Whether `form` says so, or else whether that suits the device and the density."""
+        if self.form != "auto":
+            return self.form == "dense"
+        density = len(self.values) / (self.shape[0] * self.shape[1])
+        # A TPU has hardware for products, but gathers and scatters slowly.
+        return density > _SPARSE_BELOW or jax.default_backend() == "tpu"
 
     def __matmul__(self, matrix: Array) -> Array:
         """The product with a dense matrix, from the non-zeros alone where that is faster."""
-        if len(self.values) > _SPARSE_BELOW * self.shape[0] * self.shape[1]:
-            return self.dense @ matrix
+        if self.reads_densely:
+            return self.dense.astype(matrix.dtype) @ matrix
         return self.sum_rows(self.values[:, None] * matrix[self.columns])
+
+    def struck_from(self, scores: Array) -> Array:
+        """`scores`, of the same shape, with minus infinity at the non-zeros."""
+        return scores.at[self.rows, self.columns].add(jnp.where(self.values != 0, -jnp.inf, 0))
 
     def with_values(self, values: Array) -> Self:
         """The same positions holding other values, which must be zero at the padding."""
@@ -67,7 +85,11 @@ class Nonzeros:
 
     def sum_rows(self, entries: Array) -> Array:
         """Sums `entries`, `[capacity, ...]`, within each row, to `[rows, ...]`."""
-        return jax.ops.segment_sum(entries, self.rows, self.shape[0], indices_are_sorted=True)
+        sums = jax.ops.segment_sum(entries, self.rows, self.shape[0], indices_are_sorted=True)
+        return self._split(sums)
+
+    def _split(self, rows: Array) -> Array:
+        return jax.lax.with_sharding_constraint(rows, self.sharding) if self.sharding else rows
 
 
 class Block(NamedTuple):
@@ -111,7 +133,9 @@ class JointBlock(NamedTuple):
         place_of_item = jnp.full(entries.shape[1], -1).at[self.items.numbers].max(places)
         columns = place_of_item[entries.columns]
         values = jnp.where(columns >= 0, entries.values, 0)
-        return Nonzeros(entries.rows, jnp.maximum(columns, 0), values, (entries.shape[0], size))
+        return dataclasses.replace(
+            entries, columns=jnp.maximum(columns, 0), values=values, shape=(entries.shape[0], size)
+        )
 
     @property
     def dense(self) -> Array:

@@ -1,11 +1,13 @@
 """Flax encoders and decoders for rows of an interaction matrix."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
+from jax.typing import DTypeLike
 
 from jaxrec.blocks import Nonzeros
 
@@ -26,12 +28,14 @@ class Encoder(nn.Module):
         latent: the width of the output.
         normalize: scales each row to unit length first.
         dropout: the share of inputs dropped, after normalising, when a key is given.
+        dtype: that of the matrix products. The parameters and the output are float32.
     """
 
     hidden: Sequence[int]
     latent: int
     normalize: bool = True
     dropout: float = 0.0
+    dtype: DTypeLike = jnp.float32
 
     @nn.compact
     def __call__(self, rows: Array | Nonzeros, dropout_key: Array | None = None) -> Array:
@@ -45,11 +49,11 @@ class Encoder(nn.Module):
         if dropout_key is not None:
             values = nn.Dropout(self.dropout, deterministic=False)(values, rng=dropout_key)
         first, *rest = *self.hidden, self.latent
-        x = _InputLayer(first, name="input")(
+        x = _InputLayer(first, self.dtype, name="input")(
             rows.with_values(values) if isinstance(rows, Nonzeros) else values
         )
         for number, width in enumerate(rest):
-            x = nn.Dense(width, kernel_init=_GLOROT, name=f"layer_{number}")(nn.tanh(x))
+            x = _dense(width, self.dtype, name=f"layer_{number}")(nn.tanh(x))
         return x
 
 
@@ -60,7 +64,9 @@ class GaussianEncoder(Encoder):
     def __call__(  # type: ignore[override]
         self, rows: Array | Nonzeros, dropout_key: Array | None = None
     ) -> tuple[Array, Array]:
-        both = Encoder(self.hidden, 2 * self.latent, self.normalize, self.dropout, name="moments")
+        both = Encoder(
+            self.hidden, 2 * self.latent, self.normalize, self.dropout, self.dtype, name="moments"
+        )
         mean, log_var = jnp.split(both(rows, dropout_key), 2, axis=-1)
         return mean, log_var
 
@@ -76,15 +82,17 @@ class Decoder(nn.Module):
         hidden: the widths of the tanh layers. The last layer is linear.
         width: the number of logits.
         bias_init: starts the bias of the logits.
+        dtype: that of the matrix products. The parameters and the logits are float32.
     """
 
     hidden: Sequence[int]
     width: int
     bias_init: nn.initializers.Initializer = nn.initializers.zeros
+    dtype: DTypeLike = jnp.float32
 
     def setup(self) -> None:
-        self.layer = [nn.Dense(width, kernel_init=_GLOROT) for width in self.hidden]
-        self.output = nn.Dense(self.width, kernel_init=_GLOROT, bias_init=self.bias_init)
+        self.layer = [_dense(width, self.dtype) for width in self.hidden]
+        self.output = _dense(self.width, self.dtype, bias_init=self.bias_init)
 
     def features(self, z: Array) -> Array:
         """The last hidden layer, from which the logits are linear."""
@@ -101,13 +109,25 @@ def sample_gaussian(key: Array, mean: Array, log_var: Array) -> Array:
     return mean + jnp.exp(0.5 * log_var) * jax.random.normal(key, mean.shape, mean.dtype)
 
 
+def _dense(width: int, dtype: DTypeLike, **settings: Any) -> nn.Dense:
+    """A layer whose product alone is in `dtype`: a bias in bfloat16 would blur the logits."""
+
+    def product(left: Array, right: Array, *axes: Any, **precision: Any) -> Array:
+        return jax.lax.dot_general(left.astype(dtype), right.astype(dtype), *axes, **precision)
+
+    return nn.Dense(width, kernel_init=_GLOROT, dot_general=product, **settings)
+
+
 class _InputLayer(nn.Module):
     """A dense layer that also takes `Nonzeros`."""
 
     width: int
+    dtype: DTypeLike
 
     @nn.compact
     def __call__(self, rows: Array | Nonzeros) -> Array:
         kernel = self.param("kernel", _GLOROT, (rows.shape[-1], self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
-        return rows @ kernel + bias
+        if not isinstance(rows, Nonzeros):
+            rows = rows.astype(self.dtype)
+        return rows @ kernel.astype(self.dtype) + bias

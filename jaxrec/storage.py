@@ -9,7 +9,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,12 @@ import safetensors.numpy
 from jaxrec.errors import InputError
 from jaxrec.version import __version__
 
-FORMAT = 1
+FORMAT = 2
+CHECKPOINTS = "unfinished-fit"
+"""The folder, in a model folder, of a fit that can be resumed."""
+REPORT = "report.png"
 _MANIFEST = "model.json"
-_OWN_FILE = re.compile(r"arrays-[0-9a-f]{16}\.safetensors|\..+\.partial")
+_OWN_FILE = re.compile(r"arrays-[0-9a-f]{16}\.safetensors|\..+\.partial|\.tmp\w{6}")
 
 
 def check_destination(folder: str | os.PathLike[str]) -> None:
@@ -30,28 +33,31 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot save to {folder}: {nearest} is not a folder that can be written.")
-    if folder.exists() and not all(_OWN_FILE.fullmatch(path.name) for path in folder.iterdir()):
+    names = {path.name for path in folder.glob("*")} - {CHECKPOINTS, ".DS_Store"}
+    if not all(map(_OWN_FILE.fullmatch, names)):
         try:
             _read_manifest(folder)
         except InputError as error:
             raise InputError(f"{error} To leave it as it is, save to another folder.") from None
 
 
+def holds_model(folder: Path) -> bool:
+    return (folder / _MANIFEST).is_file()
+
+
 def write(
-    folder: str | os.PathLike[str], fields: dict[str, Any], arrays: dict[str, np.ndarray]
+    folder: str | os.PathLike[str], fields: dict[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
     """Saves a model, replacing the one in `folder` if there is one."""
     check_destination(folder)
     folder = Path(folder).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
-    # safetensors writes an array's memory as it lies, which scrambles a transposed one.
-    content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
-    checksum = hashlib.sha256(content).hexdigest()
-    manifest = {"jaxrec_format": FORMAT, "jaxrec_version": __version__, "sha256": checksum}
-    with replacing(_arrays_file(folder, checksum)) as partial:
-        partial.write_bytes(content)
+    checksum = _write_arrays(folder, arrays)
+    manifest = {"jaxrec_format": FORMAT, "jaxrec_version": __version__, "sha256": checksum} | fields
+    manifest["manifest_sha256"] = _fields_checksum(manifest)
     with replacing(folder / _MANIFEST) as partial:
-        partial.write_text(json.dumps(manifest | fields, indent=1), encoding="utf-8")
+        partial.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    (folder / REPORT).unlink(missing_ok=True)  # It was the earlier model's.
     for path in folder.iterdir():
         if _OWN_FILE.fullmatch(path.name) and path != _arrays_file(folder, checksum):
             path.unlink()
@@ -60,12 +66,20 @@ def write(
 def read(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The manifest and the arrays of a saved model."""
     folder = Path(folder).expanduser()
-    manifest = _read_manifest(folder)
+    manifest = read_fields(folder)
     path = _arrays_file(folder, str(manifest.get("sha256")))
-    content = path.read_bytes() if path.is_file() else b""
-    if hashlib.sha256(content).hexdigest() != manifest.get("sha256"):
+    if not path.is_file() or _file_checksum(path) != manifest.get("sha256"):
         raise InputError(f"{path} is missing or damaged. Copy the folder again, or refit.")
-    return manifest, safetensors.numpy.load(content)
+    return manifest, safetensors.numpy.load_file(path)
+
+
+def read_fields(folder: Path) -> dict[str, Any]:
+    """The manifest alone."""
+    manifest = _read_manifest(folder)
+    recorded = manifest.pop("manifest_sha256", None)
+    if (recorded or manifest["jaxrec_format"] != 1) and recorded != _fields_checksum(manifest):
+        raise InputError(f"{folder / _MANIFEST} has been altered. Copy the folder again, or refit.")
+    return manifest
 
 
 @contextlib.contextmanager
@@ -74,21 +88,54 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.partial")
     try:
         yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file)
-        partial.replace(path)
+        _settle(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _settle(partial: Path, path: Path) -> None:
+    with partial.open("r+b") as file:
+        os.fsync(file)
+    partial.replace(path)
+
+
+def _write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> str:
+    partial = folder / ".arrays.partial"
+    try:
+        partial.touch()
+        usual_mode = partial.stat().st_mode  # safetensors would let only the owner read.
+        # It also writes an array's memory as it lies, which scrambles a transposed one.
+        contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        safetensors.numpy.save_file(contiguous, partial)
+        partial.chmod(usual_mode)
+        checksum = _file_checksum(partial)
+        _settle(partial, _arrays_file(folder, checksum))
+    except safetensors.SafetensorError as error:
+        raise OSError(f"Cannot write in {folder}: {error}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+    return checksum
 
 
 def _arrays_file(folder: Path, checksum: str) -> Path:
     return folder / f"arrays-{checksum[:16]}.safetensors"
 
 
+def _file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _fields_checksum(fields: dict[str, Any]) -> str:
+    """Of the values, so that other line ends or indents, as git may give the file, do not count."""
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+
+
 def _read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / _MANIFEST
     if not path.is_file():
-        raise InputError(f"{folder} is not a model folder: it has no {_MANIFEST}.")
+        hint = " Finish its fit with --resume." * (folder / CHECKPOINTS).is_dir()
+        raise InputError(f"{folder} is not a model folder: it has no {_MANIFEST}.{hint}")
     try:
         manifest = json.loads(path.read_bytes())
         version = int(manifest["jaxrec_format"])

@@ -9,6 +9,7 @@ from jaxrec.cli.main import run
 
 # The tests' data is tiny, so compiling it well would take longer than running it badly.
 jax.config.update("jax_disable_most_optimizations", True)
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # For the processes that tests start.
 
 
 @pytest.fixture(scope="session")

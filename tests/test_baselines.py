@@ -32,18 +32,40 @@ def random_params(model):
     return jax.tree.map(lambda leaf: rng.normal(0, 0.5, leaf.shape), shapes)
 
 
-def test_ease_equals_a_ridge_regression_of_each_item_on_the_others():
-    weights = np.zeros((9, 9))
+@pytest.mark.parametrize("damping", [0, 0.5])
+def test_ease_equals_a_ridge_regression_of_each_item_on_the_others(damping):
+    weights, by_user = np.zeros((9, 9)), X.sum(axis=1) ** -damping
+    by_user *= X.sum() / (by_user @ X).sum()
     for item in range(9):
         others = np.delete(X, item, axis=1)
-        solution = np.linalg.solve(others.T @ others + 2 * np.eye(8), others.T @ X[:, item])
+        solution = np.linalg.solve(
+            others.T * by_user @ others + 2 * np.eye(8), others.T * by_user @ X[:, item]
+        )
         weights[np.arange(9) != item, item] = solution
-    assert_scores(jaxrec.fit(DATA, "ease", regularization=2), X @ weights)
+    assert_scores(jaxrec.fit(DATA, "ease", regularization=2, damping=damping), X @ weights)
 
 
-def test_ease_refuses_a_catalogue_that_would_not_fit():
-    with pytest.raises(jaxrec.InputError, match=r"149 GiB for 100000 items. Try ials"):
-        jaxrec.fit(sparse.eye_array(100_000), "ease")
+@pytest.mark.parametrize(
+    ("model", "options", "size"), [("ease", {}, "11,176"), ("mult_vae", {"hidden": 10**6}, "37,2")]
+)
+def test_a_fit_that_would_not_fit_is_refused_with_one_that_would(model, options, size):
+    with pytest.raises(jaxrec.InputError, match=rf"about {size}.* 1,000,000 items.* Try ials"):
+        jaxrec.fit(sparse.eye_array(10, 1_000_000), model, validation=0, **options)
+
+
+NORMALISED = X / np.sqrt(np.outer(X.sum(axis=1), X.sum(axis=0)))
+
+
+def test_item_knn_keeps_the_largest_of_the_normalised_co_likes():
+    gram = NORMALISED.T @ NORMALISED
+    assert_scores(jaxrec.fit(DATA, "item_knn"), X @ gram)
+    kept = jaxrec.fit(DATA, "item_knn", neighbours=3).state["weights"]
+    np.testing.assert_allclose(np.sort(kept), np.sort(gram)[:, -3:], atol=1e-6)
+
+
+def test_svd_is_the_ideal_low_pass_filter():
+    vectors, roots = np.linalg.svd(NORMALISED)[2][:3], np.sqrt(X.sum(axis=0))
+    assert_scores(jaxrec.fit(DATA, "svd", latent=3), X / roots @ vectors.T @ vectors * roots)
 
 
 def test_ials_converges_to_where_exact_alternating_least_squares_does():

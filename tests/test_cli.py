@@ -17,7 +17,14 @@ from jaxrec.cli.main import run
 def folder(reviews, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli")
     reviews.to_csv(folder / "data.csv", index=False)
-    small = ["--set=hidden=16,8", "--set", "latent=4", "--epochs=3", "--validation=0"]
+    small = [
+        "--model=jova_hinge",
+        "--set=hidden=16,8",
+        "--set",
+        "latent=4",
+        "--epochs=3",
+        "--validation=0",
+    ]
     assert run(["fit", str(folder / "data.csv"), f"--out={folder / 'model'}", *small]) == 0
     return folder
 
@@ -48,6 +55,8 @@ def test_inspect_counts(cli, tmp_path):
     assert (
         facts.items() >= {"rows": 5, "users": 2, "items": 2, "interactions": 3, "liked": 2}.items()
     )
+    fates = "rows_without_id", "repeated_rows", "liked", "not_liked", "unrated"
+    assert [facts[fate] for fate in fates] == [1, 1, 2, 1, 0]
 
 
 def test_fit_takes_options_and_prints_the_rule(cli):
@@ -57,8 +66,10 @@ def test_fit_takes_options_and_prints_the_rule(cli):
     assert (status, out) == (0, "") and "4 and up" in err
 
 
-def test_recommend_writes_what_python_returns(cli):
+def test_recommend_writes_what_python_returns(cli, monkeypatch):
     expected = jaxrec.load("model").recommend(k=3)
+    monkeypatch.setattr("jaxrec.recommender.serving._ROWS_PER_PART", 1)
+    assert len(list(jaxrec.load("model").recommend_in_parts(k=3))) == 2
     out = cli("recommend", "model", "--all", "--k=3")[1]
     assert out.startswith("user,rank,item,score\n")
     assert_frame_equal(pd.read_csv(io.StringIO(out)), expected, check_dtype=False)
@@ -105,7 +116,14 @@ def test_text_stays_text(cli, monkeypatch):
         ("fit data.csv --out=data.csv", "not a folder"),
         ("fit dta.csv --out=x", "nearest is 'data.csv'"),
         ("fit data.csv --out=x --model=jova-hinge", "nearest is 'jova_hinge'"),
-        ("fit data.csv --out=x --set=latnt=3", "nearest is 'latent'"),
+        ("fit data.csv --out=x --model=jova --set=latnt=3", "nearest is 'latent'"),
+        ("fit data.csv --out=x --set=latent=3", "name a model"),
+        ("fit data.csv --out=x --plan=ials+eas", "nearest is 'ease'"),
+        ("fit data.csv --out=x --plan=model", "Only auto has a plan"),
+        ("fit data.csv --out=x --processes=2", "all of --coordinator"),
+        ("fit data.csv --out=x --devices=99", "sees only"),
+        ("similar model", "--item=ID"),
+        ("recommend model --all --out=model/model.json", "would replace"),
         ("fit data.csv --out=x --set=latent", "OPTION=VALUE"),
         ("fit data.csv --out=x --epoch=3", "nearest is '--epochs'"),
         ("fit data.csv --out=x --epochs=many", "--epochs=many"),

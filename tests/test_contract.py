@@ -7,6 +7,13 @@ from pandas.testing import assert_frame_equal
 
 import jaxrec
 
+# Without a plan, what `auto` chooses would depend on the machine's speed.
+OPTIONS = {"auto": {"plan": "ials(regularization=15) + item_knn + svd(latent=8) + mult_dae"}}
+
+
+def fit(data, name, **settings):
+    return jaxrec.fit(data, name, **OPTIONS.get(name, {}), **settings)
+
 
 @pytest.fixture(scope="module", params=jaxrec.MODELS)
 def name(request):
@@ -15,7 +22,7 @@ def name(request):
 
 @pytest.fixture(scope="module")
 def fitted(name, split):
-    return jaxrec.fit(split[0], name)
+    return fit(split[0], name)
 
 
 def test_learns_planted_structure_if_personal(fitted, split):
@@ -66,6 +73,21 @@ def test_a_list_does_not_depend_on_the_others_asked_for(fitted, reviews):
         assert_frame_equal(alone, expected, rtol=1e-4)
 
 
+def test_filters_pick_from_the_unfiltered_order(fitted):
+    everything = fitted.recommend("u17", k=1000, allow_seen=True)
+    unseen = fitted.recommend("u17", k=1000).item
+    assert len(everything) == len(fitted.item_ids) > len(unseen)
+    assert everything.item[everything.item.isin(unseen)].tolist() == unseen.tolist()
+    chosen = fitted.recommend("u17", k=1000, only=unseen[::2], exclude=unseen[:3])
+    assert chosen.item.tolist() == unseen[4::2].tolist()
+
+
+def test_a_user_with_no_usable_history_gets_popular_items(fitted, split, caplog):
+    lists, counts = fitted.recommend(items=["no such film"]), split[0].likes.sum(axis=0)
+    assert counts[fitted.item_ids.find(lists.item)].tolist() == sorted(counts)[:-11:-1]
+    assert "get popular items" in caplog.text
+
+
 def test_same_lists_after_save_and_load(fitted, reviews, tmp_path):
     fitted.save(tmp_path)
     loaded = jaxrec.load(tmp_path)
@@ -76,7 +98,7 @@ def test_same_lists_after_save_and_load(fitted, reviews, tmp_path):
 
 def test_a_seed_fixes_the_result(name, fitted, split):
     first, again, other = (
-        jaxrec.fit(split[0], name, seed=seed, epochs=2).recommend() for seed in (1, 1, 2)
+        fit(split[0], name, seed=seed, epochs=2).recommend() for seed in (1, 1, 2)
     )
     assert_frame_equal(first, again, check_exact=True)
     assert first.equals(other) == fitted.model.deterministic

@@ -1,7 +1,6 @@
 """The experiment binaries, end to end on small data."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -21,9 +20,7 @@ def run(reviews, tmp_path):
     def run(binary, *flags, status=0):
         places = f"--data={tmp_path / 'reviews.csv'}", f"--out={tmp_path}"
         command = [sys.executable, "-m", f"experiments.{binary}", *flags, *places]
-        # These runs are nearly all compilation.
-        env = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-        result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=env)
+        result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
         assert result.returncode == status, result.stderr
         return result
 
@@ -74,6 +71,14 @@ def test_text_quick_mode(run):
     whole, cut, text_alone, *_ = cells(report, "Mult-VAE", "ours_tfidf")
     assert "(" in whole and "(" in cut and float(text_alone.split()[0]) > 0
     assert cells(report, "Mult-VAE", "mult_vae")[2:] == [""] * 3
+
+
+def test_the_benchmark_scores_lists_as_the_evaluator_does(run, reviews):
+    report = run("benchmark", "--parts=ease", "--rounds=1").stdout
+    parts = jaxrec.split(reviews)
+    direct = jaxrec.fit(parts.train, "ease", regularization=300).evaluate(parts.test)["ndcg@10"]
+    (measured,) = cells(report, "Beside the peers", "ease` and Cornac: NDCG@10")
+    assert float(measured) == pytest.approx(direct, abs=1e-3)
 
 
 def test_flag_files_name_known_data_sets():

@@ -10,6 +10,7 @@ import jaxrec
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.text import Profiles, Side
 from jaxrec.training import Examples
+from jaxrec.training.steps import directed
 
 KEY = jax.random.key(0)
 # Each user lacks one item, so the hinge has only one negative to draw.
@@ -18,7 +19,7 @@ R = 1 - np.eye(4, dtype=np.float32)[NEGATIVE]
 LIKES = sparse.csr_array(R)
 EXAMPLES = Examples(jaxrec.read(LIKES))
 PLAIN = {"hidden": 5, "latent": 3, "dropout": 0, "normalize": False, "likelihood": "logistic"}
-ONE_BLOCK = {**PLAIN, "batch_size": 7, "kl_weight": 0.3}
+ONE_BLOCK = {**PLAIN, "batch_size": 7, "kl_weight": 0.3, "kl_by_length": False}
 
 
 def without_noise(params):
@@ -57,14 +58,17 @@ def profiles(rows, seed):
 def start(name, side=None, **options):
     model = jaxrec.configure(name, ONE_BLOCK | options)
     examples = EXAMPLES._replace(side=side or Side())
-    return model, model.init(KEY, examples), next(model.batches(examples, np.random.default_rng(0)))
+    batch = next(model.batches(examples, np.random.default_rng(0)))
+    return model, model.init(KEY, examples), directed(batch, model.inputs)
 
 
 @pytest.mark.parametrize("side", [Side(), Side(profiles(7, 0), profiles(4, 1))])
 @pytest.mark.parametrize("beta", [0, 2.5])
-def test_jova_loss_is_equations_6_and_7(beta, side):
+@pytest.mark.parametrize("inputs", ["sparse", "dense"])
+def test_jova_loss_is_equations_6_and_7(beta, side, inputs):
     options = {"hinge_weight": beta, "margin": 0.4} if beta else {}
-    model, params, batch = start("jova_hinge" if beta else "jova", side, **options)
+    name = "jova_hinge" if beta else "jova"
+    model, params, batch = start(name, side, user_share=0.5, inputs=inputs, **options)
     params = without_noise(params)
     by_user, user_loss, _ = vae(params["user"], R, side.users)
     by_item, item_loss, _ = vae(params["item"], R.T, side.items)
@@ -115,7 +119,7 @@ def test_text_knn_is_the_cosine():
 
 
 def test_jova_averages_for_known_users_and_uses_the_user_vae_for_new():
-    model, params, _ = start("jova", item_batch_size=3)
+    model, params, _ = start("jova", item_batch_size=3, user_share=0.5)
     state = model.freeze(params, EXAMPLES)
     assert "encoder" not in state["item"]
     by_user, by_item = vae(params["user"], R)[0], vae(params["item"], R.T)[0]
@@ -129,6 +133,18 @@ def test_the_kl_weight_rises_linearly_and_stays():
     none, half, full, later = (jax.jit(model.loss)(params, batch, KEY, s) for s in (0, 5, 10, 99))
     assert full > none and later == full
     assert_allclose(half, (none + full) / 2, rtol=1e-5)
+
+
+def test_the_kl_weight_can_follow_each_rows_likes():
+    rows = np.tril(np.ones((7, 4), np.float32))
+    model, params, _ = start("mult_vae", kl_by_length=True)
+    params = without_noise({"user": params})["user"]
+    mean = vae(params, rows)[2]
+    kl = 0.5 * np.sum(mean**2 + 29, axis=1)
+    logistic = vae(params, rows)[1] - 0.3 * kl.sum()
+    expected = logistic + 0.3 * kl @ rows.sum(axis=1) / rows.sum(axis=1).mean()
+    loss = model.loss(params, queries(range(7), sparse.csr_array(rows)), KEY, 0)
+    assert_allclose(7 * loss, expected, rtol=1e-5)
 
 
 def test_sampled_z_varies_with_the_seed_but_not_with_the_batch():

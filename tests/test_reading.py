@@ -64,6 +64,8 @@ def test_a_review_is_not_mistaken_for_a_header(read_text):
 def test_other_containers_read_alike(tmp_path):
     table = pd.DataFrame(ROWS, columns=HEADER).astype({"rating": float})
     table.to_parquet(tmp_path / "a.parquet")
+    table.to_json(tmp_path / "array.json", orient="records", indent=2)
+    table.to_excel(tmp_path / "a.xlsx", startrow=2, startcol=1, index=False)
     table.to_json(tmp_path / "a.json.gz", orient="records", lines=True)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(text().encode()))
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
@@ -71,6 +73,42 @@ def test_other_containers_read_alike(tmp_path):
         archive.writestr("set/movies.csv", "item,title")
     for source in [*tmp_path.iterdir(), table, table.set_index("user"), pd.DataFrame(ROWS)]:
         assert pairs(jaxrec.read(source)) == EXPECTED
+
+
+def test_a_workbook_gives_the_one_sheet_with_the_columns_or_asks(tmp_path):
+    table, path = pd.DataFrame(ROWS, columns=HEADER), tmp_path / "a.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["My shop"]}).to_excel(book, sheet_name="Notes")
+        table.to_excel(book, sheet_name="2023", index=False)
+    assert pairs(jaxrec.read(path)) == EXPECTED
+    with pd.ExcelWriter(path, mode="a") as book:
+        pd.DataFrame({"user": [7], "item": [8.0]}).to_excel(book, sheet_name="2024", index=False)
+    with pytest.raises(jaxrec.InputError, match=r"'2023', '2024'.*--sheet"):
+        jaxrec.read(path)
+    assert pairs(jaxrec.read(path, sheet="2024")) == {("7", "8"): True}
+
+
+def test_a_glob_joins_files_by_role(tmp_path, cli):
+    lines = text().splitlines(keepends=True)
+    (tmp_path / "part1.csv").write_text("".join(lines[:2]))
+    (tmp_path / "part2.csv").write_text("".join(lines[2:4]))
+    (tmp_path / "part3.csv").write_text("Stars;Product ID;Customer\n3;x;null\n")
+    assert pairs(jaxrec.read(tmp_path / "part*.csv")) == EXPECTED
+    assert cli("inspect", *sorted(tmp_path.iterdir())) == cli("inspect", tmp_path / "*.csv")
+    (tmp_path / "part4.csv").write_text("user,item,rating\na,b,5\na,c,-\n")
+    with pytest.raises(jaxrec.InputError, match=r"Line 3 of .*part4.csv has '-'"):
+        jaxrec.read(tmp_path / "part*.csv")
+    (tmp_path / "part4.csv").write_text("user,item\na,b\n")
+    with pytest.raises(jaxrec.InputError, match=r"part4.csv has a rating column"):
+        jaxrec.read(tmp_path / "part*.csv")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_a_file_past_the_limit_is_refused(read_text, monkeypatch, name):
+    monkeypatch.setattr("jaxrec.data.files.MOST_BYTES", 1000)
+    content = (text() * 100).encode()
+    with pytest.raises(jaxrec.InputError, match="the most that is read"):
+        read_text(gzip.compress(content) if name.endswith("gz") else content, name)
 
 
 def test_quoted_text_is_kept_whole(read_text):
@@ -149,8 +187,9 @@ def test_a_repeated_pair_counts_once_with_its_latest_rating(read_text, content, 
         ("who,what\nann,Heat\nbob,Up", {}, "whether the first row"),
         (text(), {"user_column": "usr"}, "nearest is 'user'"),
         (text(), {"user_column": "item"}, "No item column"),
-        ("user,item,rating\na,x,5\n\nb,x,good", {}, "Row 4 has 'good'"),
-        ("user,item\na,x\nb,Up, Again", {}, "row 3 has more"),
+        ("user,item,rating\na,x,5\n\nb,x,good", {}, "Line 4 has 'good'"),
+        ('user,item,review,rating\na,x,"Two\r\nlines",5\nb,x,,-', {}, "Line 4 has '-'"),
+        ("user,item\na,x\nb,Up, Again", {}, "line 3 has more"),
         ('user,item\na,"x\nb,y', {}, "double quotes"),
         ("user,item\né,x".encode("cp1252"), {}, "encoding"),
         ("a,x,1\na,y,1\nb,x,5", {}, "counts or ratings"),

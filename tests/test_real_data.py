@@ -10,6 +10,7 @@ import jaxrec
     [
         ("jova-yelp/train.csv", 12704, 9244, 262339),
         ("jova-ml1m/train.csv", 6027, 3062, 462846),
+        ("gowalla/train.parquet", 29858, 40981, 810128),
         ("imdb-reviews.parquet", 8080, 1125, 137651),
         ("amazon-instruments.csv.gz", 1429, 900, 10261),
         ("amazon-magazines.json.gz", 348, 157, 2375),

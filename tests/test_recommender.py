@@ -34,7 +34,7 @@ def test_ids_come_back_as_they_went_in(popular):
 def test_history_is_read_by_the_models_rule(popular, caplog):
     lists = popular.recommend(history=table([("x", "a", 5), ("y", "b", 6), ("y", "z", 6)]), k=2)
     assert lists.groupby("user").item.agg(list).to_dict() == {"x": ["b", "c"], "y": ["a", "c"]}
-    assert "not personal: 1" in caplog.text and "Unknown item 'z'" in caplog.text
+    assert "get popular items: 1, such as 'x'" in caplog.text and "Unknown item 'z'" in caplog.text
 
 
 def test_evaluation_on_worked_values(popular):
@@ -60,8 +60,8 @@ def test_chosen_columns_and_threshold_are_saved_for_later_files(tmp_path):
     ("query", "message"),
     [
         ({"users": [44]}, "Unknown user '44'. The nearest is '4'"),
-        ({"items": ["aa"]}, "Unknown item 'aa'. The nearest is 'a'"),
-        ({"items": []}, "at least one"),
+        ({"only": ["aa"]}, "Unknown item 'aa'. The nearest is 'a'"),
+        ({"explain": True}, "does not look at what a user likes"),
         ({"users": [1], "items": ["a"]}, "only one"),
         ({"k": 0}, "k must be at least 1"),
     ],
@@ -111,6 +111,22 @@ def test_a_damaged_folder_is_refused(popular, tmp_path, pattern, content, messag
     next(tmp_path.glob(pattern)).write_text(content)
     with pytest.raises(jaxrec.InputError, match=message):
         jaxrec.load(tmp_path)
+
+
+def test_an_edited_manifest_is_refused_but_a_reindented_one_is_not(popular, tmp_path):
+    popular.save(tmp_path)
+    manifest = json.loads((path := tmp_path / "model.json").read_text())
+    path.write_text(json.dumps(manifest, indent=4), newline="\r\n")
+    assert_frame_equal(jaxrec.load(tmp_path).recommend(), popular.recommend())
+    path.write_text(json.dumps(manifest | {"item_ids": manifest["item_ids"][::-1]}))
+    with pytest.raises(jaxrec.InputError, match=r"model.json has been altered"):
+        jaxrec.load(tmp_path)
+
+
+def test_format_1_keeps_the_options_that_it_was_fitted_with(tmp_path):
+    jaxrec.load(SAVED / "1" / "jova_hinge").save(tmp_path)
+    model = jaxrec.load(tmp_path).model
+    assert (model.averaging, model.kl_by_length, model.user_share) == (0, False, 0.5)
 
 
 @pytest.mark.parametrize(

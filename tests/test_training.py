@@ -8,7 +8,7 @@ from scipy import sparse
 
 import jaxrec
 from jaxrec.blocks import user_blocks
-from jaxrec.training import Examples, Trainable, best_of, train, training_curve
+from jaxrec.training import Examples, Loop, Trainable, best_of, train
 
 EXAMPLES = Examples(jaxrec.read(sparse.csr_array(np.eye(7))))
 SMALL = {"hidden": 16, "latent": 4, "batch_size": 70}
@@ -31,18 +31,28 @@ class Climber(Trainable):
         return -jnp.sum(params[batch.numbers] * batch.mask)
 
 
+def trained(model, steps):
+    return train(model, EXAMPLES, steps, Loop()).params
+
+
 def test_the_ragged_last_block_trains_and_no_extra_step_is_taken():
-    assert (train(Climber(), EXAMPLES, steps=2, seed=0) > 0).tolist() == [True] * 6 + [False]
-    assert (train(Climber(), EXAMPLES, steps=3, seed=0) > 0).all()
+    assert (trained(Climber(), 2) > 0).tolist() == [True] * 6 + [False]
+    assert (trained(Climber(), 3) > 0).all()
 
 
 def test_stops_when_patience_runs_out_after_the_best_score():
     scores = iter([0.1, 0.3, 0.2, 0.4, 0.4, 0.1, 0.9])
     model = Climber(validate_every=4, patience=2)
-    curve, params = training_curve(model, EXAMPLES, lambda _: next(scores), max_steps=100, seed=0)
+    params, steps, curve = train(model, EXAMPLES, 100, Loop(), lambda _: next(scores))
     assert [point.step for point in curve] == [4, 8, 12, 16, 20, 24]
-    assert best_of(curve).step == 16
-    assert np.array_equal(params, train(model, EXAMPLES, steps=16, seed=0))
+    assert best_of(curve).step == steps == 16
+    assert np.array_equal(params, trained(model, 16))
+
+
+def test_averaging_weighs_each_step_by_its_age():
+    path = np.array([trained(Climber(), steps) for steps in range(1, 6)])
+    expected = np.average(path, axis=0, weights=0.7 ** np.arange(5)[::-1])
+    np.testing.assert_allclose(trained(Climber(averaging=0.7), 5), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["jova_hinge", "mult_vae", "vae_hprior"])
@@ -50,7 +60,7 @@ def test_the_step_compiles_once_over_ragged_epochs(name, reviews, compilations):
     data = jaxrec.read(reviews[reviews.user != "u0"])  # 299 users do not fill five blocks
     fitted = jaxrec.fit(data, name, epochs=7, validation=0, **SMALL)
     assert fitted.training.steps == 7 * 5 and not fitted.training.curve
-    assert compilations.count("jit(_advance)") == 1
+    assert compilations.count("jit(advance)") == 1
 
 
 def test_the_final_model_is_trained_on_all_rows_for_the_best_length(reviews):
@@ -60,6 +70,17 @@ def test_the_final_model_is_trained_on_all_rows_for_the_best_length(reviews):
     assert steps == best_of(stopped.training.curve).step < stopped.training.curve[-1].step
     direct = jaxrec.fit(reviews, "mult_vae", epochs=steps // 5, validation=0, **options)
     assert_frame_equal(stopped.recommend(), direct.recommend(), check_exact=True)
+
+
+def test_a_budget_ends_training_early(reviews, caplog):
+    fitted = jaxrec.fit(reviews, "mult_vae", steps=10**6, budget=1e-3, **SMALL)
+    assert fitted.training.steps == 10 and "budget ran out" in caplog.text
+
+
+def test_a_last_step_that_overflows_is_not_saved(reviews, tmp_path):
+    with pytest.raises(jaxrec.InputError, match="not finite"):
+        jaxrec.fit(reviews, "mult_vae", steps=1, learning_rate=1e39, out=tmp_path / "m", **SMALL)
+    assert not (tmp_path / "m").exists()
 
 
 def test_divergence_is_an_error_with_advice(reviews):

@@ -1,22 +1,26 @@
 """The commands. The docstring of each is its line in the help."""
 
-import csv
 import inspect
 import logging
+import os
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from absl.flags import FlagValues
 
 import jaxrec
-from jaxrec.cli import flags, selecting
-from jaxrec.cli.output import check_output, print_facts, write_lists
+from jaxrec.cli import flags, selecting, serving
+from jaxrec.cli.output import print_facts
 from jaxrec.errors import InputError
 from jaxrec.options import as_text
 
 _log = logging.getLogger(__name__)
+
+_FIT_SETTINGS = (
+    *("out", "seed", "epochs", "validation", "budget"),
+    *("resume", "checkpoint_seconds", "devices", "split_layers"),
+)
 
 
 class Command(NamedTuple):
@@ -30,7 +34,7 @@ def demo(values: FlagValues) -> None:
     reviews = jaxrec.synthetic_reviews()
     print(f"{len(reviews)} synthetic reviews: every user, film and rating here is made up.")
     train, test = jaxrec.hold_out(jaxrec.read(reviews), 0.2)
-    recommender = jaxrec.fit(train)
+    recommender = jaxrec.fit(train, "jova_hinge")
     for row, user in enumerate(train.user_ids.values[:3]):
         liked = train.item_ids.values[train.likes[[row]].indices]
         print(f"\n{user} liked {', '.join(liked[:3])} and {len(liked[3:])} more. Recommended:")
@@ -56,16 +60,18 @@ def models(values: FlagValues) -> None:
         print()
 
 
-def inspect_data(values: FlagValues, path: str) -> None:
+def inspect_data(values: FlagValues, path: flags.Paths) -> None:
     """Show how a file is read."""
     data = jaxrec.read(path, **flags.reading_options(values))
     facts = {
         "rows": data.source.rows,
         "rows_without_id": data.source.rows_without_id,
+        "repeated_rows": data.source.repeated_rows,
         "users": len(data.user_ids),
         "items": len(data.item_ids),
         "interactions": len(data),
         "liked": int(data.liked.sum()),
+        "not_liked": int((~data.liked).sum()) - data.unrated,
         "unrated": data.unrated,
         "rule": str(data.rule),
         "columns": data.source.columns,
@@ -73,72 +79,66 @@ def inspect_data(values: FlagValues, path: str) -> None:
     print_facts(facts, values.json)
 
 
-def fit(values: FlagValues, path: str) -> None:
+def fit(values: FlagValues, path: flags.Paths) -> None:
     """Train a model and save it in the folder --out."""
-    from jaxrec.storage import check_destination
+    from jaxrec import storage
 
     started = time.monotonic()
     if not values.out:
         raise InputError("Name the folder to save the model in: --out=DIR.")
-    check_destination(values.out)
+    storage.check_destination(values.out)
+    cluster = values.coordinator, values.processes, values.process
+    if None not in cluster:
+        jaxrec.join_cluster(*cluster)
+    elif cluster != (None, None, None):
+        raise InputError("Give all of --coordinator, --processes and --process, or none.")
     model, options = values.model or jaxrec.DEFAULT_MODEL, flags.settings(values)
+    if values.plan is not None:
+        is_folder = os.path.isdir(os.path.expanduser(values.plan))  # noqa: PTH111, PTH112 - A plan is too long for a Path.
+        options["plan"] = jaxrec.load(values.plan).plan if is_folder else values.plan
     jaxrec.configure(model, options)  # A typo is reported before a large file is read.
+    titles = values.titles and jaxrec.read_titles(values.titles, values.encoding or "utf-8")
     data = jaxrec.read(path, **flags.reading_options(values))
-    settings = {name: getattr(values, name) for name in ("seed", "epochs", "validation")}
-    jaxrec.fit(data, model, **settings, **options).save(values.out)
-    _log.info(f"Saved {model} in {values.out} after {time.monotonic() - started:.0f} s.")
+    settings = {name: getattr(values, name) for name in _FIT_SETTINGS}
+    try:
+        jaxrec.fit(data, model, titles=titles, started=started, **settings, **options)
+    except KeyboardInterrupt:
+        _log.info("To finish this fit, run the same command with --resume.")
+        raise
+    if not values.process:
+        _log.info(f"Saved {model} in {values.out} after {time.monotonic() - started:.0f} s.")
 
 
-def recommend(values: FlagValues, folder: str) -> None:
-    """Write top-k lists for known or new users."""
-    one_new_user = values.items is not None or bool(values.text)
-    if sum([bool(values.user), values.all, one_new_user, values.history is not None]) != 1:
-        raise InputError("Give exactly one of: --user; --all; --items, --text or both; --history.")
-    if values.out is not None:
-        check_output(values.out)
-        if values.history and Path(values.out).resolve() == Path(values.history).resolve():
-            raise InputError("--out would replace the history file. Name another.")
-    recommender = jaxrec.load(folder)
-    items = history = None
-    if values.items is not None:
-        is_one_id = recommender.item_ids.find([values.items])[0] >= 0
-        cells = csv.reader(values.items.splitlines(), skipinitialspace=True)
-        items = [values.items] if is_one_id else [cell for row in cells for cell in row if cell]
-    if values.history is not None:
-        history = _read(values, values.history, recommender, history=True)
-    lists = recommender.recommend(
-        values.user or None, items=items, text=values.text or None, history=history, k=values.k
-    )
-    write_lists(lists, values.out)
-
-
-def evaluate(values: FlagValues, folder: str, path: str) -> None:
-    """Score a model's lists against a test file."""
-    recommender = jaxrec.load(folder)
-    print_facts(recommender.evaluate(_read(values, path, recommender), values.k), values.json)
-
-
-def _read(
-    values: FlagValues, path: str, recommender: "jaxrec.Recommender", history: bool = False
-) -> "jaxrec.Interactions":
-    options = flags.reading_options(values)
-    data = jaxrec.read(path, conventions=recommender.conventions, history=history, **options)
-    _log.info(f"{path}: {data.source.rows} rows, {data.summary()}.")
-    return data
-
-
+_LISTING = flags.list_length, flags.titles, flags.list_file
 COMMANDS = {
     "demo": Command(demo),
     "models": Command(models),
     "inspect": Command(inspect_data, ["DATA"], [flags.json_output, flags.reading]),
     "fit": Command(
-        fit, ["DATA"], [flags.model_folder, flags.one_model, flags.training, flags.reading]
+        fit,
+        ["DATA"],
+        [
+            flags.model_folder,
+            flags.one_model,
+            flags.training,
+            flags.titles,
+            flags.devices,
+            flags.reading,
+        ],
     ),
     "recommend": Command(
-        recommend, ["DIR"], [flags.recommending, flags.list_length, flags.reading]
+        serving.recommend,
+        ["DIR"],
+        [flags.one_user, flags.many_users, flags.filters, *_LISTING, flags.reading],
+    ),
+    "similar": Command(
+        serving.similar, ["DIR"], [flags.one_item, flags.filters, *_LISTING, flags.encoding]
+    ),
+    "explain": Command(
+        serving.explain, ["DIR"], [flags.one_item, flags.one_user, *_LISTING, flags.encoding]
     ),
     "evaluate": Command(
-        evaluate, ["DIR", "TEST"], [flags.list_length, flags.json_output, flags.reading]
+        serving.evaluate, ["DIR", "TEST"], [flags.list_length, flags.json_output, flags.reading]
     ),
     "compare": Command(
         selecting.compare,

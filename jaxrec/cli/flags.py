@@ -6,6 +6,9 @@ from absl import flags
 
 from jaxrec.errors import InputError
 
+Paths = str | list[str]
+"""DATA or TEST: a path, a glob, or the paths that a shell made of one."""
+
 _READING = {
     "user_column": "name, or position from 1, of the column of user ids",
     "item_column": "the same for item ids",
@@ -14,12 +17,17 @@ _READING = {
     "time_column": "the same for times; empty for none",
     "min_rating": "the lowest value that is a like",
     "encoding": "the encoding of a text file, if not UTF-8",
+    "sheet": "which sheet of a workbook, or file of a zip, if it has several",
 }
 
 
 def reading(values: flags.FlagValues) -> None:
     for name, meaning in _READING.items():
         flags.DEFINE_string(name, None, meaning, values)
+
+
+def encoding(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("encoding", None, _READING["encoding"], values)
 
 
 def reading_options(values: flags.FlagValues) -> dict[str, Any]:
@@ -37,6 +45,22 @@ def settings(values: flags.FlagValues) -> dict[str, Any]:
 
 def model_folder(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "the folder to save the model in", values)
+    flags.DEFINE_bool("resume", False, "finish the interrupted fit in --out", values)
+    flags.DEFINE_float("checkpoint_seconds", 60, "the time between checkpoints", flag_values=values)
+    flags.DEFINE_float("budget", None, "seconds to finish within; 600 for auto", flag_values=values)
+    flags.DEFINE_string("plan", None, "a model folder of auto, or its plan, to repeat", values)
+
+
+def devices(values: flags.FlagValues) -> None:
+    flags.DEFINE_integer("devices", None, "how many to use, if not all", flag_values=values)
+    flags.DEFINE_bool("split_layers", False, "split the widest layers among them too", values)
+    flags.DEFINE_string("coordinator", None, "HOST:PORT of process 0, to train with others", values)
+    flags.DEFINE_integer("processes", None, "with --coordinator, how many", flag_values=values)
+    flags.DEFINE_integer("process", None, "and which this is, from 0", flag_values=values)
+
+
+def titles(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("titles", None, "a file of item ids and titles, such as movies.csv", values)
 
 
 def one_model(values: flags.FlagValues) -> None:
@@ -66,12 +90,30 @@ def comparing(values: flags.FlagValues) -> None:
     flags.DEFINE_string("plot", None, "a .png, .svg or .pdf file; else a new compare.png", values)
 
 
-def recommending(values: flags.FlagValues) -> None:
-    flags.DEFINE_multi_string("user", [], "a user the model knows; may be repeated", values)
-    flags.DEFINE_bool("all", False, "every user the model knows", values)
+def one_user(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string("user", [], "a user the model knows", values)
     flags.DEFINE_string("items", None, 'the likes of a new user: A,B,"C, with a comma"', values)
     flags.DEFINE_multi_string("text", [], "a new user's words, alone or with --items", values)
+
+
+def many_users(values: flags.FlagValues) -> None:
+    flags.DEFINE_bool("all", False, "every user the model knows", values)
     flags.DEFINE_string("history", None, "a file of new users' items, reviews or both", values)
+    flags.DEFINE_bool("allow_seen", False, "let a user's own items be listed", values)
+    flags.DEFINE_bool("explain", False, "name the like that did most to cause each line", values)
+
+
+def one_item(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("item", None, "an id or a title", values)
+
+
+def filters(values: flags.FlagValues) -> None:
+    for name, meaning in [("only", "list only these items"), ("exclude", "never list these items")]:
+        flags.DEFINE_multi_string(name, [], f"{meaning}: A,B", values)
+        flags.DEFINE_multi_string(f"{name}_file", [], "the same, from a file", values)
+
+
+def list_file(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "a .csv, .parquet or .jsonl file to write", values)
 
 

@@ -40,6 +40,9 @@ def run(arguments: Sequence[str]) -> int:
     except (InputError, OSError) as error:
         log.error(f"jaxrec: {error}")
         return 2
+    except MemoryError:
+        log.error("jaxrec: The memory ran out. Try less data, or a smaller model such as ials.")
+        return 2
     except KeyboardInterrupt:
         log.error("jaxrec: Interrupted.")
         return 130
@@ -72,7 +75,7 @@ def _run_command(name: str, command: Command, arguments: Sequence[str]) -> None:
         print(f"{_usage(name, command)} [flags]\n\n{inspect.getdoc(command.run)}\n")
         for flag in (values[flag_name] for flag_name in values):
             default = f" (default: {flag.default_unparsed})" if flag.default else ""
-            print(f"  --{flag.name:16}{flag.help.splitlines()[0].rstrip(';')}{default}")
+            print(f"  --{flag.name:20}{flag.help.splitlines()[0].rstrip(';')}{default}")
         return
     try:
         _, *operands = values(["jaxrec", *arguments])
@@ -80,9 +83,13 @@ def _run_command(name: str, command: Command, arguments: Sequence[str]) -> None:
         raise unknown("flag", f"--{error.flagname}", [f"--{f}" for f in values], of=name) from None
     except flags.Error as error:
         raise InputError(f"{error}. See jaxrec {name} --help.") from None
-    if len(operands) != len(command.operands):
+    last = len(command.operands) - 1
+    if len(operands) > last + 1 and {"DATA", "TEST"} & set(command.operands):
+        command.run(values, *operands[:last], operands[last:])  # The shell has expanded a glob.
+    elif len(operands) == len(command.operands):
+        command.run(values, *operands)
+    else:
         raise InputError(f"Expected `{_usage(name, command)}`, but got {operands or 'nothing'}.")
-    command.run(values, *operands)
 
 
 def _usage(name: str, command: Command) -> str:

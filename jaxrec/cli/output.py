@@ -1,11 +1,12 @@
 """Printing and writing results so that the user's text stays text."""
 
+import itertools
 import json
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from jaxrec.errors import InputError, unknown
 
@@ -44,28 +45,55 @@ def check_output(out: str, flag: str = "--out", endings: Sequence[str] = _ENDING
         raise InputError(f"{flag} must name a file in a folder that exists, not {out}.")
 
 
-def write_lists(lists: "pd.DataFrame", out: str | None) -> None:
+def write_lists(parts: Iterable["pd.DataFrame"], out: str | None) -> None:
     """Writes to the file `out`, or else to stdout: a table on a terminal and CSV in a pipe."""
     if out is None and sys.stdout.isatty():
-        shown = lists.assign(**{c: lists[c].map(str).map(printable) for c in ("user", "item")})
-        print(shown.to_string(index=False, float_format="{:.4g}".format))
+        for part in parts:
+            print(_map_text(part, printable).to_string(index=False, float_format="{:.4g}".format))
     elif out is None:
-        _spreadsheet_safe(lists).to_csv(sys.stdout.buffer, index=False)
+        _write_csv(parts, sys.stdout.buffer)
     else:
         from jaxrec.storage import replacing
 
         path = Path(out).expanduser()
-        with replacing(path) as partial:
-            if path.suffix.lower() == ".parquet":
-                lists.to_parquet(partial, index=False)
-            elif "json" in path.suffix.lower():
-                lists.to_json(partial, orient="records", lines=True, double_precision=15)
-            else:
-                _spreadsheet_safe(lists).to_csv(partial, index=False)
+        ending = path.suffix.lower()
+        write = {".parquet": _write_parquet, ".csv": _write_csv, "": _write_csv}.get(
+            ending, _write_json
+        )
+        with replacing(path) as partial, partial.open("wb") as file:
+            write(parts, file)
 
 
-def _spreadsheet_safe(lists: "pd.DataFrame") -> "pd.DataFrame":
-    def safe(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+def _write_csv(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
+    for number, part in enumerate(parts):
+        _map_text(part, _inert).to_csv(file, index=False, header=not number)
 
-    return lists.assign(user=lists["user"].map(safe), item=lists["item"].map(safe))
+
+def _write_json(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
+    for part in filter(len, parts):
+        file.write(part.to_json(orient="records", lines=True, double_precision=15).encode())
+
+
+def _write_parquet(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
+    first = next(tables)
+    with parquet.ParquetWriter(file, first.schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+
+
+def _inert(text: str) -> str:
+    """The text, marked as such if a spreadsheet would run it."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _map_text(table: "pd.DataFrame", change: Callable[[str], str]) -> "pd.DataFrame":
+    changed = {
+        name: column.map({text: change(text) for text in column.unique()})
+        for name, column in table.items()
+        if len(column) and isinstance(column.iloc[0], str)
+    }
+    return table.assign(**changed)

@@ -16,7 +16,7 @@ from jaxrec.options import as_text
 _log = logging.getLogger(__name__)
 
 
-def compare(values: FlagValues, path: str) -> None:
+def compare(values: FlagValues, path: flags.Paths) -> None:
     """Fit several models on one split, and give a table and a plot."""
     options: dict[str, dict[str, str]] = {}
     for name, value in flags.settings(values).items():
@@ -48,9 +48,9 @@ def compare(values: FlagValues, path: str) -> None:
     _log.info(f"The plot is in {plot}.")
 
 
-def tune(values: FlagValues, path: str) -> None:
+def tune(values: FlagValues, path: flags.Paths) -> None:
     """Search a model's settings, and print the best as flags for fit."""
-    model, fixed = values.model or jaxrec.DEFAULT_MODEL, flags.settings(values)
+    model, fixed = values.model or "jova_hinge", flags.settings(values)
     jaxrec.configure(model, fixed)  # Before a large file is read.
     reading = flags.reading_options(values)
     names = "trials", "budget", "seed", "epochs", "validation"

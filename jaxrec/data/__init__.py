@@ -17,6 +17,7 @@ from jaxrec.data.splits import (
     hold_out_users,
 )
 from jaxrec.data.synthetic import synthetic_reviews
+from jaxrec.data.titles import Titles, TitleSource, read_items, read_titles
 from jaxrec.data.yelp import yelp_restaurants
 
 __all__ = [
@@ -30,6 +31,8 @@ __all__ = [
     "LikeRule",
     "Protocol",
     "Split",
+    "TitleSource",
+    "Titles",
     "Validation",
     "binary_matrix",
     "core",
@@ -38,6 +41,8 @@ __all__ = [
     "hold_out_users",
     "id_text",
     "read",
+    "read_items",
+    "read_titles",
     "split",
     "synthetic_reviews",
     "usual_names",

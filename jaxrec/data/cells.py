@@ -1,4 +1,4 @@
-"""Turning the cells of a rating column into numbers."""
+"""Turning the cells of a rating column into numbers, and saying where a cell is."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,14 @@ from jaxrec.errors import InputError
 
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _GAPS = ["", "na", "n/a", "nan", "null", "none", "\\n"]
+
+
+def place(index: pd.Index, position: int | np.integer) -> str:
+    """Where a table's row stands in its source, such as "Line 7 of a.csv"."""
+    if isinstance(index, pd.MultiIndex):
+        file, number = index[position]
+        return f"{index.names[1]} {number} of {file}"
+    return f"{index.name} {index[position]}"
 
 
 def parse_ratings(column: pd.Series) -> np.ndarray:
@@ -20,7 +28,7 @@ def parse_ratings(column: pd.Series) -> np.ndarray:
     if wrong.any():
         row = np.flatnonzero(codes == wrong.argmax())[0]
         raise InputError(
-            f"Row {column.index[row]} has {str(column.iloc[row])[:40]!r} in the rating column "
+            f"{place(column.index, row)} has {str(column.iloc[row])[:40]!r} in the rating column "
             f"{column.name!r}, which is not a plain number. Correct it, or set rating_column to "
             "another column, or to nothing to count every row as a like."
         )

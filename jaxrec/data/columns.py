@@ -42,20 +42,23 @@ class Choices:
     """When a model was fitted. These apply where they exist."""
     history: bool = False
     """Whether text may stand in for the item."""
+    items_only: bool = False
+    """Whether the table is about items, and so has no users."""
 
     def lacking(self, roles: Mapping[str, str]) -> list[str]:
         """The roles that a table must have, and that `roles` does not."""
         needed = ["user"] if self.history and "text" in roles else ["user", "item"]
+        needed = ["item"] if self.items_only else needed
         return [role for role in needed if role not in roles]
 
     def match(self, names: Sequence[str]) -> dict[str, str]:
         """The roles that `names` can fill: by a chosen name, or else by a usual one."""
-        by_key = {_key(name): name for name in reversed(names) if _key(name)}
+        by_key = {key_of(name): name for name in reversed(names) if key_of(name)}
         chosen = {**self.remembered, **self.given}
         roles = {
-            role: choice if choice in names else by_key[_key(choice)]
+            role: choice if choice in names else by_key[key_of(choice)]
             for role, choice in chosen.items()
-            if choice and (choice in names or _key(choice) in by_key)
+            if choice and (choice in names or key_of(choice) in by_key)
         }
         for role, usual in _USUAL_NAMES.items():
             free = {key: name for key, name in by_key.items() if name not in roles.values()}
@@ -72,14 +75,14 @@ class Choices:
             {role: choice for role, choice in choices.items() if not choice.isdigit()}
             for choices in (self.given, self.remembered)
         )
-        return type(self)(given, remembered, self.history)
+        return dataclasses.replace(self, given=given, remembered=remembered)
 
     def assign(self, names: Sequence[str], header: bool) -> dict[str, str]:
         """The column for each role that has one."""
         by_position = {str(number): name for number, name in enumerate(names, 1)}
         given = {r: c if c in names else by_position.get(c, c) for r, c in self.given.items()}
         for role, choice in given.items():
-            if choice and _key(choice) not in map(_key, names):
+            if choice and key_of(choice) not in map(key_of, names):
                 raise unknown("column", choice, names, of=f"{role}_column")
         roles = Choices(given, self.remembered).match(names)
         if not header:
@@ -126,5 +129,6 @@ def _words(name: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
 
 
-def _key(name: str) -> str:
+def key_of(name: str) -> str:
+    """A name in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())

@@ -6,25 +6,29 @@ import itertools
 import re
 import statistics
 
+import numpy as np
 import pandas as pd
 
+from jaxrec.data.cells import place
 from jaxrec.data.columns import Choices
 from jaxrec.errors import InputError
 
 # The parser takes one character, so "::" is swapped for the ASCII unit separator.
 _UNIT = "\x1f"
 _DELIMITERS = "\t", _UNIT, ";", ",", "|", " "
-_SAMPLE_ROWS = 50
+_SAMPLE_ROWS, _SAMPLE_LETTERS = 50, 50_000
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 
-def parse_delimited(text: str, choices: Choices) -> tuple[pd.DataFrame, bool]:
-    """The table, indexed by row number in the file, and whether it has a header.
+def parse_delimited(
+    text: str, choices: Choices, spreadsheet: bool = False
+) -> tuple[pd.DataFrame, bool]:
+    """The table, indexed by line or by a spreadsheet's row, and whether it has a header.
 
     Without a header, the columns are named "1", "2" and so on.
     """
-    sample = text[:50_000]
-    delimiter, start, header = _layout(sample.replace("::", _UNIT), choices)
+    sample, found = text[:_SAMPLE_LETTERS], find_header(text, choices)
+    (delimiter, start), header = found or _layout(sample), bool(found)
     if delimiter == _UNIT:
         text, sample = text.replace("::", _UNIT), sample.replace("::", _UNIT)
     rows = _split(sample, delimiter)[start:]
@@ -42,7 +46,10 @@ def parse_delimited(text: str, choices: Choices) -> tuple[pd.DataFrame, bool]:
         )
     except pd.errors.ParserError as error:
         raise _ragged(str(error).strip().removeprefix("Error tokenizing data. C error: ")) from None
-    table.index += start + 1
+    table.index = pd.Index(table.index + start + 1, name="Row" if spreadsheet else "Line")
+    if not spreadsheet and '"' in text:
+        breaks = sum(cells.str.count("\r\n|\r|\n").to_numpy(int) for _, cells in table.items())
+        table.index += np.cumsum(breaks) - breaks
     table = table[(table != "").any(axis=1)]
     if header or (header := _starts_with_other_header(table, choices)):
         return _name_columns(table), True
@@ -50,27 +57,47 @@ def parse_delimited(text: str, choices: Choices) -> tuple[pd.DataFrame, bool]:
     return table.set_axis([str(position + 1) for position in table.columns], axis=1), False
 
 
-def _layout(sample: str, choices: Choices) -> tuple[str, int, bool]:
-    """The delimiter, the first row of the table, and whether that row is surely a header."""
-    splits = {delimiter: _split(sample, delimiter) for delimiter in _DELIMITERS}
-    headers = [
+def parse_lines(text: str, choices: Choices) -> tuple[pd.DataFrame, bool]:
+    """A table if it has a header, and else one column with a cell for each line."""
+    found = find_header(text, choices)
+    if found and found[0] != " " and len(_split(text[:_SAMPLE_LETTERS], found[0])[found[1]]) > 1:
+        return parse_delimited(text, choices)
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    cells = [next(csv.reader([line]))[0] if line[0] == line[-1] == '"' else line for line in lines]
+    return pd.DataFrame(
+        {"item": cells[bool(choices.match(cells[:1]).get("item")) :]}, dtype=str
+    ), True
+
+
+def find_header(text: str, choices: Choices) -> tuple[str, int] | None:
+    """The delimiter and the number of a row that names the columns needed, if there is one."""
+    splits = _splits(text[:_SAMPLE_LETTERS])
+    # A table of items needs only one name, which a cell further down could be by chance.
+    headers = (
         (delimiter, number)
         for delimiter, rows in splits.items()
         for number, row in enumerate(rows)
         if not choices.lacking(choices.by_name().match(row))
+        and not (choices.items_only and (len(row) < 2 or any(c.isdigit() for c in row)))
         # Split at spaces, a review that mentions a customer and a product looks like a header.
         and not (delimiter == " " and any(d in cell for cell in row for d in _DELIMITERS[:-1]))
-    ]
-    if headers:
-        return *headers[0], True
-    for delimiter, rows in splits.items():
+    )
+    return next(headers, None)
+
+
+def _layout(sample: str) -> tuple[str, int]:
+    """The delimiter and the first row of a table that has no known header."""
+    for delimiter, rows in _splits(sample).items():
         filled = [_width(row) for row in rows if any(row)]
         if sum(width > 1 for width in filled) > len(filled) / 2:
-            return delimiter, next(n for n, row in enumerate(rows) if _width(row) > 1), False
+            return delimiter, next(n for n, row in enumerate(rows) if _width(row) > 1)
     raise InputError(
-        "No user and item columns were found. Separate them with commas, tabs, semicolons, "
-        "spaces, | or ::."
+        "No two columns were found. Separate them with commas, tabs, semicolons, spaces, | or ::."
     )
+
+
+def _splits(sample: str) -> dict[str, list[list[str]]]:
+    return {delimiter: _split(sample.replace("::", _UNIT), delimiter) for delimiter in _DELIMITERS}
 
 
 def _split(sample: str, delimiter: str) -> list[list[str]]:
@@ -88,6 +115,8 @@ def _starts_with_other_header(table: pd.DataFrame, choices: Choices) -> bool:
     first, rest = [cell.strip() for cell in table.iloc[0]], table.iloc[1:]
     if any(choices.by_name().given.values()):
         return True
+    if choices.items_only:  # A row that is no item's does no harm.
+        return not {"id", "title", "name"}.isdisjoint(map(str.casefold, first))
     for cell, (_, below) in zip(first, rest.head(_SAMPLE_ROWS).items(), strict=True):
         numbers_below = len(below) and all(_NUMBER.fullmatch(value) for value in below)
         if numbers_below and cell and not re.search(r"\d", cell):
@@ -117,7 +146,9 @@ def _trim(table: pd.DataFrame, width: int) -> pd.DataFrame:
     """Drops the empty columns past `width`. Anything in them has shifted out of its place."""
     spill = (table.iloc[:, width:] != "").any(axis=1)
     if spill.any():
-        raise _ragged(f"row {spill.idxmax()} has more than the table's {width} cells")
+        raise _ragged(
+            f"{place(table.index, spill.argmax()).lower()} has more than the table's {width} cells"
+        )
     return table.iloc[:, :width]
 
 

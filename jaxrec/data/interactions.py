@@ -32,6 +32,8 @@ class Source:
     choices: dict[str, str]
     """The columns that the caller picked, by role."""
     rows_without_id: int = 0
+    repeated_rows: int = 0
+    """Those that were merged into another row of the same pair."""
 
 
 class Remarks(NamedTuple):

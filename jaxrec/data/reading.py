@@ -12,10 +12,10 @@ from scipy import sparse
 
 from jaxrec.data.cells import parse_ratings
 from jaxrec.data.columns import ROLES, Choices, rating_kind
-from jaxrec.data.files import number_rows, read_table
+from jaxrec.data.files import Paths, Reading, number_rows, read_table
 from jaxrec.data.ids import Ids, clean_ids
 from jaxrec.data.interactions import Conventions, Interactions, Remarks, Source
-from jaxrec.data.named import DATASETS, fetch
+from jaxrec.data.named import DATASETS
 from jaxrec.data.ratings import CHOSEN, NO_RATINGS, Kind, LikeRule, infer_rule
 from jaxrec.data.splits import core
 from jaxrec.data.times import Times, time_readings
@@ -24,7 +24,7 @@ from jaxrec.options import checked
 
 _log = logging.getLogger(__name__)
 
-Data: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | sparse.sparray | Interactions"
+Data: TypeAlias = "Paths | pd.DataFrame | sparse.sparray | Interactions"
 
 
 def read(
@@ -37,6 +37,7 @@ def read(
     time_column: str | int | None = None,
     min_rating: float | None = None,
     encoding: str = "utf-8",
+    sheet: str | None = None,
     conventions: Conventions | None = None,
     history: bool = False,
 ) -> Interactions:
@@ -47,8 +48,8 @@ def read(
     <1 users, 2 items, 1 likes; values of 4 and up are likes (a scale to 5)>
 
     Args:
-        data: the path of a delimited text, Parquet or JSON Lines file, the name of a public
-            data set, a DataFrame, or a SciPy sparse matrix of users x items.
+        data: the path of a delimited text, Parquet, JSON or Excel file; a glob or a list of such
+            paths; the name of a public data set; a DataFrame; or a sparse matrix of users x items.
         user_column: a column's name, or its position from 1. The usual names are found unaided.
         item_column: likewise.
         rating_column: likewise; "" for none.
@@ -56,6 +57,7 @@ def read(
         time_column: likewise; "" for none. It settles which of a pair's ratings is the latest.
         min_rating: the lowest value that is a like, in place of the default for the scale.
         encoding: that of a text file.
+        sheet: which sheet of a workbook, or file of a zip, if it has several.
         conventions: a model's columns and rule for likes, used where none is given here.
         history: whether these are new users, whose rows may have text and no item.
     """
@@ -76,16 +78,15 @@ def read(
     elif isinstance(data, pd.DataFrame):
         header = not isinstance(data.columns, pd.RangeIndex) and list(data.columns[:2]) != [0, 1]
         result = _from_table(number_rows(data), header, choices, rule)
-    elif isinstance(data, str) and data in DATASETS and not Path(data).is_file():
-        result = _from_table(*read_table(fetch(data), choices, encoding), choices, rule)
-        result = core(result, *cutoffs) if (cutoffs := DATASETS[data].cutoffs) else result
-    elif isinstance(data, str | os.PathLike):
+    elif _is_path(data) or (isinstance(data, list | tuple) and data and all(map(_is_path, data))):
+        table, header = read_table(data, Reading(choices, encoding, sheet))
         try:
-            result = _from_table(
-                *read_table(Path(data).expanduser(), choices, encoding), choices, rule
-            )
+            result = _from_table(table, header, choices, rule)
         except InputError as error:
-            raise InputError(f"{data}: {error}") from None
+            raise InputError(f"{data}: {error}" if _is_path(data) else error) from None
+        named = isinstance(data, str) and data in DATASETS and not Path(data).is_file()
+        if named and (cutoffs := DATASETS[str(data)].cutoffs):
+            result = core(result, *cutoffs)
     else:
         raise InputError(
             f"Cannot read a {type(data).__name__}. Give a path, a DataFrame or a sparse matrix."
@@ -93,6 +94,10 @@ def read(
     if min_rating is not None and result.ratings is None:
         raise InputError("min_rating was given, but there are no ratings. Set rating_column.")
     return result
+
+
+def _is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
 
 
 def _from_matrix(matrix: sparse.sparray, rule: LikeRule | None) -> Interactions:
@@ -130,7 +135,6 @@ def _from_table(
     if not used.any():
         raise InputError("No row has both a user and an item.")
     picked = {role: roles.get(role, "") for role in choices.given}
-    source = Source(len(table), roles, picked, rows_without_id=int((~used).sum()))
     cells = {role: table[name][complete] for role, name in roles.items()}
     user_ids, user_of_row = Ids.of(users[used])
     user_of_row = user_of_row[complete[used]]
@@ -151,6 +155,9 @@ def _from_table(
     else:
         kept = _latest_rated_rows(pair_of_row, ratings, cells.get("time"))
         ratings = ratings[kept]
+    source = Source(len(table), roles, picked, int((~used).sum()), len(pair_of_row) - len(kept))
+    if source.repeated_rows:
+        _log.info(f"Rows merged into another of the same user and item: {source.repeated_rows}.")
     if source.rows_without_id:
         _log.warning(f"Rows left out for lacking a user or an item: {source.rows_without_id}.")
     if ratings is not None and (unrated := np.isnan(ratings).sum()):

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from jaxrec.data.cells import place
 from jaxrec.errors import InputError
 
 
@@ -32,9 +33,9 @@ class Times:
                 float, na_value=np.nan
             )
             if (undated := self.pairs[np.isnan(order[self.pairs])]).size:
-                row = self.cells.index[np.isin(self.pair_of_row, undated).argmax()]
+                row = place(self.cells.index, np.isin(self.pair_of_row, undated).argmax())
                 raise InputError(
-                    f"Row {row} has no time in the column {self.cells.name!r}, which a split by "
+                    f"{row} has no time in the column {self.cells.name!r}, which a split by "
                     f"time needs. Fill in or remove such rows: there are {len(undated)}."
                 )
             orders.append(order[self.pairs])
@@ -59,8 +60,9 @@ def time_readings(column: pd.Series) -> list[pd.Series]:
         ]
     if whole := [reading for reading in readings if reading.count() == text.count()]:
         return whole
-    row = (max(readings, key=pd.Series.count).isna() & text.notna()).idxmax()
+    row = (max(readings, key=pd.Series.count).isna() & text.notna()).argmax()
     raise InputError(
-        f"Row {row} has {text[row][:40]!r} in the time column {column.name!r}, which is not a time "
-        "like the others. Correct it, or set time_column to nothing to go by the order of rows."
+        f"{place(text.index, row)} has {text.iloc[row][:40]!r} in the time column {column.name!r}, "
+        "which is not a time like the others. Correct it, or set time_column to nothing to go by "
+        "the order of rows."
     )

@@ -40,7 +40,10 @@ class Evaluation:
 
     def ndcg(self, k: int) -> float:
         """The mean NDCG at `k`."""
-        return float(_ndcg(self.hits, self.relevant, k).mean())
+        return float(self.ndcg_by_user(k).mean())
+
+    def ndcg_by_user(self, k: int) -> np.ndarray:
+        return np.asarray(_ndcg(self.hits, self.relevant, k))
 
     def by_user(self, k: int) -> dict[str, np.ndarray]:
         """Each user's value of every metric at `k`, under keys such as `ndcg@10`."""

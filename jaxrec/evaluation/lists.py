@@ -2,8 +2,8 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import partial
-from typing import Self
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -19,6 +19,8 @@ Scorer = Callable[[Block], Array]
 
 # Bounds the scores held at once, however large the catalogue.
 _CELLS_PER_BATCH = 1 << 23
+# On a CPU, the memory of a larger batch is mapped afresh each time, which costs a third more.
+_MOST_QUERIES = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,11 +39,20 @@ class Queries:
     def __len__(self) -> int:
         return len(self.users)
 
+    @property
+    def has_words(self) -> np.ndarray:
+        return self.profiles.reviews > 0 if self.profiles else np.zeros(len(self), bool)
+
+    @property
+    def blank(self) -> np.ndarray:
+        """Which users have neither a like nor a word that the model knows."""
+        return (np.diff(self.history.indptr) == 0) & ~self.has_words
+
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         profiles = self.profiles and self.profiles.take(rows)
         return type(self)(self.users[rows], self.history[rows], self.exclude[rows], profiles)
 
-    def block(self, size: int) -> Block:
+    def block(self, size: int, least_entries: float = 0) -> Block:
         """What the model is shown, on the device and padded to `size` rows."""
         rows = np.minimum(np.arange(size), len(self) - 1)
         numbers, mask, side = jax.device_put(
@@ -51,24 +62,55 @@ class Queries:
                 self.profiles and self.profiles.take(rows),
             )
         )
-        return Block(numbers, mask, Nonzeros.of(self.history, size), side)
+        return Block(numbers, mask, _padded(self.history, size, least_entries), side)
 
 
-def top_lists(score: Scorer, queries: Queries, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The items and the scores of `top_k` for each query, both `[queries, min(k, items)]`."""
+def top_lists(
+    score: Scorer, queries: Queries, k: int, allowed: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The items and the scores of `top_k` for each query, both `[queries, min(k, items)]`.
+
+    `allowed`, `[items]`, marks the only items that any list may hold.
+    """
     catalogue = queries.history.shape[1]
-    k = min(k, catalogue)
-    items, scores = np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32)
-    most = np.clip(_CELLS_PER_BATCH // catalogue, 1, 512)
+    k, where = min(k, catalogue), jax.device_put(allowed)
+
+    def best(block: Block, exclude: Nonzeros) -> tuple[Array, Array]:
+        return _top_allowed(score(block), exclude, where, k)
+
+    if not len(queries):
+        return np.empty((0, k), np.int32), np.empty((0, k), np.float32)
+    return in_batches(best, queries, catalogue)
+
+
+def in_batches(compute: Callable[[Block, Nonzeros], Any], queries: Queries, cells: int) -> Any:
+    """Joins the arrays that `compute` gives for each block of queries and its exclusions.
+
+    `cells` is how many numbers it holds for one query, which bounds the size of a block.
+    """
+    most = np.clip(_CELLS_PER_BATCH // cells, 1, _MOST_QUERIES)
     size = int(min(most, 1 << (len(queries) - 1).bit_length()))
-    for start in range(0, len(queries), size):
-        rows = slice(start, start + size)
-        batch = queries[rows]
-        best = _top_allowed(score(batch.block(size)), Nonzeros.of(batch.exclude, size), k)
-        items[rows], scores[rows] = (np.asarray(part)[: len(batch)] for part in best)
-    return items, scores
+    starts = np.arange(0, len(queries), size)
+    # Each capacity is compiled for, so all but the heaviest batches share one.
+    usual = np.quantile(np.add.reduceat(np.diff(queries.history.indptr), starts), 0.9)
+
+    def run(start: int) -> Any:
+        batch = queries[start : start + size]
+        block, exclude = batch.block(size, usual), _padded(batch.exclude, size, usual)
+        return jax.tree.map(lambda part: np.asarray(part)[: len(batch)], compute(block, exclude))
+
+    first = run(0)  # Alone, so that it is compiled once.
+    # On a CPU, one batch's `top_k` leaves cores free for the other's products.
+    with ThreadPoolExecutor(2) as pool:
+        return jax.tree.map(lambda *parts: np.concatenate(parts), first, *pool.map(run, starts[1:]))
 
 
-@partial(jax.jit, static_argnames="k")
-def _top_allowed(scores: Array, exclude: Nonzeros, k: int) -> tuple[Array, Array]:
-    return top_k(scores, k, where=exclude.dense == 0)
+def _padded(matrix: sparse.csr_array, height: int, least: float) -> Nonzeros:
+    return Nonzeros.of(matrix, height, 1 << int(max(matrix.nnz, least, 255)).bit_length())
+
+
+@jax.jit(static_argnames="k")
+def _top_allowed(
+    scores: Array, exclude: Nonzeros, allowed: Array | None, k: int
+) -> tuple[Array, Array]:
+    return top_k(exclude.struck_from(scores), k, where=allowed)

@@ -10,17 +10,16 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec import losses
-from jaxrec.blocks import Block
+from jaxrec.blocks import Block, Nonzeros
 from jaxrec.models.base import State
 from jaxrec.models.batching import UserBatches
+from jaxrec.models.likelihoods import Kind, likelihood
 from jaxrec.models.parts import apply, log_odds, row_keys
 from jaxrec.models.priors import Gaussian, latent_axes, to_latent
 from jaxrec.networks import Decoder, Encoder, GaussianEncoder, sample_gaussian
 from jaxrec.options import Range, Space, option
 from jaxrec.text import Profiles
 from jaxrec.training import Examples, Params
-
-_LIKELIHOODS = {"multinomial": losses.multinomial_nll, "logistic": losses.logistic_nll}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,16 +32,17 @@ class Autoencoder(UserBatches):
     latent: Annotated[int, option("width of the code", least=1)] = 200
     dropout: Annotated[float, option("share of the input dropped", least=0, below=1)] = 0.5
     normalize: Annotated[bool, option("scale each input row to unit length")] = True
-    likelihood: Annotated[Literal["multinomial", "logistic"], option("multinomial or logistic")] = (
-        "multinomial"
-    )
+    likelihood: Annotated[Kind, option("multinomial or logistic")] = "multinomial"
     popularity_bias: Annotated[bool, option("start the output bias at popularity, not zero")] = True
+    precision: Annotated[
+        Literal["float32", "bfloat16"], option("of the matrix products: float32 or bfloat16")
+    ] = "float32"
 
     def encoder(self) -> Encoder:
-        return Encoder(self.hidden, self.latent, self.normalize, self.dropout)
+        return Encoder(self.hidden, self.latent, self.normalize, self.dropout, self.precision)
 
     def decoder(self, width: int) -> Decoder:
-        return Decoder(self.hidden[::-1], width)
+        return Decoder(self.hidden[::-1], width, dtype=self.precision)
 
     def init(self, key: Array, examples: Examples) -> Params:
         return self.init_for_rows(key, examples.likes, examples.side.users)
@@ -81,8 +81,9 @@ class Autoencoder(UserBatches):
         """
         return jax.nn.sigmoid(logits + offset)
 
-    def nll(self, logits: Array, targets: Array, where: Array | None = None) -> Array:
-        return _LIKELIHOODS[self.likelihood](logits, targets, where=where)
+    def nll(self, logits: Array, likes: Nonzeros) -> Array:
+        nll, targets = likelihood(self.likelihood, logits, likes)
+        return nll(logits, targets)
 
 
 class Reconstruction(NamedTuple):
@@ -104,13 +105,18 @@ class VariationalAutoencoder(Autoencoder):
     }
 
     kl_weight: Annotated[float, option("weight of the KL term", least=0)] = 0.2
+    kl_by_length: Annotated[
+        bool, option("scale it by a row's likes over the batch's mean, as RecVAE does")
+    ] = False
     kl_anneal_steps: Annotated[
         int, option("steps over which that weight rises from zero", least=0)
     ] = 0
     sample_z: Annotated[bool, option("rank from a sample of the code, not its mean")] = False
 
     def encoder(self) -> GaussianEncoder:
-        return GaussianEncoder(self.hidden, self.latent, self.normalize, self.dropout)
+        return GaussianEncoder(
+            self.hidden, self.latent, self.normalize, self.dropout, self.precision
+        )
 
     def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
         """p(z) for each row: its profile, or the standard normal if there are no profiles."""
@@ -125,21 +131,24 @@ class VariationalAutoencoder(Autoencoder):
         return jax.vmap(sample_gaussian)(row_keys(key, block), mean, log_var)
 
     def reconstruct(
-        self, params: Params, block: Block, key: Array, step: Array, targets: Array | None = None
+        self, params: Params, block: Block, key: Array, step: Array, likes: Nonzeros | None = None
     ) -> Reconstruction:
-        """Encodes the block, and scores a sample's logits against `targets` or else the block."""
+        """Encodes the block, and scores a sample's logits against `likes` or else the block."""
         dropout_key, sample_key = jax.random.split(key)
         posterior = apply(self.encoder(), params["encoder"], block.nonzeros, dropout_key)
         z = sample_gaussian(sample_key, *posterior)
         logits = self.decode(params, z)
         ramp = jnp.minimum(step / self.kl_anneal_steps, 1) if self.kl_anneal_steps else 1
+        if self.kl_by_length:
+            ramp *= block.lengths / (block.lengths.mean(where=block.mask) + 1e-12)
+        nll, targets = likelihood(self.likelihood, logits, likes or block.nonzeros)
         loss = losses.negative_elbo(
             logits,
-            block.dense if targets is None else targets,
+            targets,
             *posterior,
             *self.prior(params, block.side),
             kl_weight=ramp * self.kl_weight,
-            likelihood=_LIKELIHOODS[self.likelihood],
+            likelihood=nll,
         )
         return Reconstruction(loss.mean(where=block.mask), z, logits)
 

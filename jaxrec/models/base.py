@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxrec.blocks import Block
 from jaxrec.data import Interactions
+from jaxrec.devices import Layout
 from jaxrec.errors import InputError
 from jaxrec.evaluation import Scorer
 from jaxrec.options import Config, Space
@@ -40,6 +41,10 @@ class Model(Config, abc.ABC):
             raise InputError("This model takes no priors. Try vae_hprior or jova_hinge.")
         return given
 
+    def memory(self, examples: Examples, layout: Layout) -> float:
+        """About the most bytes that fitting holds on one device."""
+        return 0
+
     @abc.abstractmethod
     def score(self, state: State, queries: Block, key: Array) -> Array:
         """`[batch, items]` scores. A user that the model was not fitted on is number -1."""
@@ -65,6 +70,20 @@ class GradientModel(Model, Trainable):
     def freeze(self, params: Params, examples: Examples) -> State:
         """Does once whatever scoring would otherwise repeat for each user."""
         return params
+
+    def cells_per_step(self, examples: Examples) -> int:
+        """How many cells of the matrix a step scores."""
+        return 0
+
+    def memory(self, examples: Examples, layout: Layout) -> float:
+        weights = sum(leaf.size for leaf in jax.tree.leaves(self.shapes(examples)))
+        # The weights, two moments and any average can be split; a gradient and the best cannot.
+        copies = (3 + bool(self.averaging)) / (len(layout) if layout.split_widths else 1) + 2
+        return 4 * (copies * weights + 3 * self.cells_per_step(examples) / len(layout))
+
+    def shapes(self, examples: Examples) -> Params:
+        """Those of the parameters, without making them."""
+        return jax.eval_shape(lambda key: self.init(key, examples), jax.random.key(0))
 
 
 @jax.jit(static_argnames="model")

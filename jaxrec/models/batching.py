@@ -32,6 +32,10 @@ class UserBatches(GradientModel):
     def steps_per_epoch(self, examples: Examples) -> int:
         return _block_count(examples.likes.shape[0], self.batch_size)
 
+    def cells_per_step(self, examples: Examples) -> int:
+        users, items = examples.likes.shape
+        return even_size(users, self.batch_size) * items
+
 
 @dataclasses.dataclass(frozen=True)
 class JointBatches(UserBatches):
@@ -54,6 +58,10 @@ class JointBatches(UserBatches):
         rows, columns = map(_block_count, examples.likes.shape, self.block_shape(examples.likes))
         return rows * columns if self.every_cell else max(rows, columns)
 
+    def cells_per_step(self, examples: Examples) -> int:
+        (users, items), (rows, columns) = examples.likes.shape, self.block_shape(examples.likes)
+        return rows * items + columns * users
+
     def block_shape(self, likes: sparse.csr_array) -> tuple[int, int]:
         users, items = likes.shape
         user_block_count = _block_count(users, self.batch_size)
@@ -75,12 +83,9 @@ def block_hinge(
     likes = batch.nonzeros
     users = jnp.broadcast_to(likes.rows, (negatives, len(likes.rows)))
     drawn = sample_negatives_for(key, likes.dense, users, where=batch.mask)
-    hinge = pairwise_hinge(
-        predict(likes.rows, likes.columns),
-        predict(users, drawn.items),
-        margin,
-        where=(likes.values != 0) & drawn.valid,
-    )
+    # In one gather, as the gradient of each is as large as the array that it reads.
+    scores = predict(likes.rows, jnp.vstack([likes.columns, drawn.items]))
+    hinge = pairwise_hinge(scores[0], scores[1:], margin, where=(likes.values != 0) & drawn.valid)
     # The block holds only some of each user's likes; scaling up frees the loss from its size.
     return hinge.sum() / negatives * batch.users.nonzeros.shape[1] / batch.mask.sum()
 

@@ -1,26 +1,30 @@
-"""Fitting any model: find how long to train on a validation split, then train on everything."""
+"""Fitting a model: find how long to train on a validation split, then train on everything."""
 
 import dataclasses
 import logging
 import math
+import time
 import weakref
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from jaxrec.checkpoints import Checkpoints
 from jaxrec.data import HeldOutLikes, HeldOutUsers, Interactions, Validation, hold_out
-from jaxrec.errors import InputError
-from jaxrec.evaluation import Known, Task, evaluate
+from jaxrec.devices import Layout
+from jaxrec.errors import Diverged, InputError
+from jaxrec.evaluation import Evaluation, Known, Task, evaluate
 from jaxrec.models.base import DirectModel, GradientModel, Model, State
+from jaxrec.models.limits import check_memory
+from jaxrec.models.popular import Popular
+from jaxrec.models.records import VALIDATION_K, Band, Training, bands
 from jaxrec.options import checked
 from jaxrec.text import Side
-from jaxrec.training import Checkpoint, Examples, Trainable, best_of, train, training_curve
+from jaxrec.training import Examples, Loop, Point, Trainable, best_of, train
 
 _log = logging.getLogger(__name__)
 
-# A deep cutoff sees more of each user's targets, so the curve is smoother than at 10.
-VALIDATION_K = 100
 # Fewer users than this choose a length by chance.
 _FEWEST_USERS = 30
 # Small data has few steps in an epoch, so each default length has a floor in steps.
@@ -29,7 +33,7 @@ _UNVALIDATED_EPOCHS, _UNVALIDATED_STEPS = 30, 200
 
 
 @dataclasses.dataclass
-class Plan:
+class Run:
     """The arguments of `jaxrec.fit` that are not the model's own, checked."""
 
     seed: int = 0
@@ -37,26 +41,36 @@ class Plan:
     validation: Validation = 0.1
     progress: bool = True
     steps: int | None = None
+    devices: int | None = None
+    split_layers: bool = False
+    budget: float | None = None
+    checkpoints: Checkpoints | None = None
 
     def __post_init__(self) -> None:
         self.seed = checked("seed", self.seed, int, least=0, below=2**32)
-        for name in ("epochs", "steps"):
+        for name in ("epochs", "steps", "devices"):
             if getattr(self, name) is not None:
                 setattr(self, name, checked(name, getattr(self, name), int, least=1))
         if self.epochs and self.steps:
             raise InputError("Give epochs or steps, not both.")
+        if self.budget is not None:
+            self.budget = checked("budget", self.budget, float, above=0)
         if not isinstance(self.validation, HeldOutUsers | HeldOutLikes):
             self.validation = checked("validation", self.validation, float, least=0, below=1)
 
+    def layout(self, data: Interactions) -> Layout:
+        return Layout.over(self.devices, data.shape if self.split_layers else ())
 
-@dataclasses.dataclass(frozen=True)
-class Training:
-    """How a model was trained."""
+    def loop(self, data: Interactions, deadline: float) -> Loop:
+        return Loop(self.seed, self.progress, self.layout(data), self.checkpoints, deadline)
 
-    seed: int
-    steps: int = 0
-    curve: tuple[Checkpoint, ...] = ()
-    """Validation NDCG by step, from the run that chose `steps`."""
+
+class Fit(NamedTuple):
+    model: Model
+    """With any settings that fitting chose."""
+    state: State
+    known: Known
+    training: Training
 
 
 class Rehearsal(NamedTuple):
@@ -66,28 +80,42 @@ class Rehearsal(NamedTuple):
     task: Task
 
 
-def fit_model(
-    model: Model, data: Interactions, priors: Side, plan: Plan
-) -> tuple[State, Known, Training]:
+def fit_single(
+    model: Model, data: Interactions, priors: Side, run: Run, deadline: float = math.inf
+) -> Fit:
     """Fits `model` on all of `data`."""
-    examples, known = _prepare(model, data, priors)
-    if isinstance(model, DirectModel):
-        return model.solve(examples, jax.random.key(plan.seed)), known, Training(plan.seed)
-    assert isinstance(model, GradientModel)
+    examples, known = prepare(model, data, priors)
+    if not isinstance(model, GradientModel):
+        return Fit(model, learn(model, examples, run, 0)[0], known, Training(run.seed))
     per_epoch = model.steps_per_epoch(examples)
     unvalidated = max(_UNVALIDATED_EPOCHS * per_epoch, _UNVALIDATED_STEPS)
-    training = Training(plan.seed, plan.steps or (plan.epochs or 0) * per_epoch or unvalidated)
-    if not plan.steps and (held := rehearsal(model, data, priors, plan.validation)):
-        training, state = rehearse(model, held, plan)
+    training = Training(run.seed, run.steps or (run.epochs or 0) * per_epoch or unvalidated)
+    if not run.steps and (held := rehearsal(model, data, priors, run.validation)):
+        training, state = rehearse(model, held, run, halfway(deadline))
         step, _, score = best_of(training.curve)
         _log.info(f"Validation NDCG@{VALIDATION_K} peaked at {score:.4f}, at step {step}.")
-        if isinstance(plan.validation, HeldOutUsers):
-            return state, known, training
+        training = with_bands(training, model, state, held)
+        if isinstance(run.validation, HeldOutUsers):
+            return Fit(model, state, known, training)
         del state  # The second run needs the memory.
     steps = training.steps
     _log.info(f"Training on all rows for {steps} steps ({steps / per_epoch:.4g} epochs).")
-    params = train(model, examples, steps, plan.seed, plan.progress)
-    return model.freeze(params, examples), known, training
+    state, taken = learn(model, examples, run, steps, deadline)
+    if taken < steps:
+        _log.warning(f"The budget ran out after {taken} of them.")
+    return Fit(model, state, known, dataclasses.replace(training, steps=taken))
+
+
+def learn(
+    model: Model, examples: Examples, run: Run, steps: int, deadline: float = math.inf
+) -> tuple[State, int]:
+    """Fits the examples once, with no validation. Returns the state and the steps taken."""
+    check_memory(model, examples, run.layout(examples.data))
+    if isinstance(model, DirectModel):
+        return _finite(model.solve(examples, jax.random.key(run.seed))), 0
+    assert isinstance(model, GradientModel)
+    trained = train(model, examples, steps, run.loop(examples.data, deadline))
+    return _finite(model.freeze(trained.params, examples)), trained.steps
 
 
 def rehearsal(
@@ -95,7 +123,7 @@ def rehearsal(
 ) -> Rehearsal | None:
     """Holds out what `validation` says, or gives None if that is too little to go by."""
     if isinstance(validation, HeldOutUsers):
-        examples, known = _prepare(model, data, priors)
+        examples, known = prepare(model, data, priors)
         return Rehearsal(examples, known.task(validation.targets, validation.history)[0])
     if not validation:
         return None
@@ -105,44 +133,77 @@ def rehearsal(
     if np.count_nonzero(np.diff(held.likes.indptr)) < _FEWEST_USERS:
         _log.warning("Too few users have likes to spare for validation, so there is none.")
         return None
-    examples, known = _prepare(model, rest, priors)
+    examples, known = prepare(model, rest, priors)
     return Rehearsal(examples, known.task(held, None)[0])
 
 
 def rehearse(
-    model: Model, held: Rehearsal, plan: Plan, deadline: float = math.inf
+    model: Model, held: Rehearsal, run: Run, deadline: float = math.inf
 ) -> tuple[Training, State]:
     """Fits the rehearsal's examples, and returns the curve on its task and the best state."""
-    examples, seed = held.examples, plan.seed
-    users = model.validation_users if isinstance(model, Trainable) else Trainable.validation_users
-    task = held.task.sample(users, np.random.default_rng(0))
+    examples, task = held.examples, validation_task(model, held)
 
     def measure(state: State) -> float:
-        return evaluate(model.scorer(state, seed), task, VALIDATION_K).ndcg(VALIDATION_K)
+        return _evaluate(model, state, task, run.seed).ndcg(VALIDATION_K)
 
-    if isinstance(model, DirectModel):
-        state = model.solve(examples, jax.random.key(seed))
-        return Training(seed, 0, (Checkpoint(0, math.nan, measure(state)),)), state
-    assert isinstance(model, GradientModel)
+    if not isinstance(model, GradientModel):
+        state, _ = learn(model, examples, run, 0)
+        return Training(run.seed, 0, (Point(0, math.nan, measure(state)),)), state
+    check_memory(model, examples, run.layout(examples.data))
     per_epoch = model.steps_per_epoch(examples)
-    limit = plan.epochs * per_epoch if plan.epochs else max(_LIMIT_EPOCHS * per_epoch, _LIMIT_STEPS)
-    curve, params = training_curve(
+    params, steps, curve = train(
         model,
         examples,
+        run.epochs * per_epoch if run.epochs else max(_LIMIT_EPOCHS * per_epoch, _LIMIT_STEPS),
+        run.loop(examples.data, deadline),
         lambda params: measure(model.freeze(params, examples)),
-        limit,
-        seed,
-        plan.progress,
-        deadline,
     )
-    return Training(seed, best_of(curve).step, tuple(curve)), model.freeze(params, examples)
+    return Training(run.seed, steps, tuple(curve)), _finite(model.freeze(params, examples))
 
 
-def _prepare(model: Model, data: Interactions, priors: Side) -> tuple[Examples, Known]:
+def validation_task(model: Model, held: Rehearsal) -> Task:
+    """The rehearsal's task, for as many users as are worth the time."""
+    users = model.validation_users if isinstance(model, Trainable) else Trainable.validation_users
+    return held.task.sample(users, np.random.default_rng(0))
+
+
+def with_bands(training: Training, model: Model, state: State, held: Rehearsal) -> Training:
+    """Adds how the rehearsed `state` does by the length of a history, beside popularity."""
+    task = validation_task(model, held)
+    by_user = _evaluate(model, state, task, training.seed).ndcg_by_user(VALIDATION_K)
+    return dataclasses.replace(training, bands=popularity_bands(by_user, held.examples, task))
+
+
+def popularity_bands(by_user: np.ndarray, examples: Examples, task: Task) -> tuple[Band, ...]:
+    state = Popular().solve(examples, jax.random.key(0))
+    baseline = _evaluate(Popular(), state, task, 0).ndcg_by_user(VALIDATION_K)
+    return bands(np.diff(task.queries.history.indptr), by_user, baseline)
+
+
+def prepare(model: Model, data: Interactions, priors: Side) -> tuple[Examples, Known]:
     if not data.liked.any():
         raise InputError(f"Nothing is liked, as only {data.rule}. Set a lower min_rating.")
     side = model.side(data, priors)
     return Examples(data, side), Known.of(data, side if model.reads_text else Side())
+
+
+def halfway(deadline: float) -> float:
+    """When a rehearsal must end, to leave as long again for training on all rows."""
+    return (time.monotonic() + deadline) / 2
+
+
+def _evaluate(model: Model, state: State, task: Task, seed: int) -> Evaluation:
+    return evaluate(model.scorer(state, seed), task, VALIDATION_K)
+
+
+def _finite(state: State) -> State:
+    # The last update comes after the last loss, which therefore cannot vouch for it.
+    if not all(np.isfinite(np.asarray(leaf).sum(dtype=float)) for leaf in jax.tree.leaves(state)):
+        raise Diverged(
+            "Fitting gave values that are not finite. "
+            "Try a lower learning_rate or a higher regularization."
+        )
+    return state
 
 
 # One split serves every model and seed, so their scores compare and their text features are shared.

@@ -17,7 +17,7 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.blocks import Block, Nonzeros, user_blocks
-from jaxrec.errors import Diverged
+from jaxrec.devices import Layout
 from jaxrec.models.base import DirectModel, State
 from jaxrec.models.batching import even_size
 from jaxrec.models.parts import or_popular, shares
@@ -45,6 +45,9 @@ class Ials(DirectModel):
     confidence: Annotated[float, option("weight of a like, where a gap has 1", least=1)] = 8.0
     sweeps: Annotated[int, option("times that each side is solved", least=1)] = 10
 
+    def memory(self, examples: Examples, layout: Layout) -> float:
+        return 16 * self.latent * sum(examples.likes.shape) + 64 * examples.likes.nnz
+
     def solve(self, examples: Examples, key: Array) -> State:
         likes = examples.likes
         by_user, by_item = _blocks(likes), _blocks(likes.T)
@@ -55,10 +58,6 @@ class Ials(DirectModel):
             users = _sweep(by_user, users, items, self.regularization, self.confidence)
         # Kept in the items' basis, which is all that folding in a new user needs.
         users, items, _ = _whiten(users, items, self.regularization)
-        if not jnp.isfinite(users.sum() + items.sum()):
-            raise Diverged(
-                f"ials has no solution. Try a regularization above {self.regularization}."
-            )
         return {"users": users, "items": items, "shares": shares(examples)}
 
     def score(self, state: State, queries: Block, key: Array) -> Array:

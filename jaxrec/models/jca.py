@@ -62,6 +62,10 @@ class Jca(JointBatches):
         hinge = block_hinge(key, batch, predict, self.margin, self.negatives)
         return hinge + self.regularization * squared_weights(params) / items.nonzeros.shape[1]
 
+    def cells_per_step(self, examples: Examples) -> int:
+        rows, columns = self.block_shape(examples.likes)
+        return 2 * rows * columns
+
     def usual_interval(self, examples: Examples) -> int:
         # The hinge learns only from pairs in the wrong order, so gains come slowly.
         return max(40, self.steps_per_epoch(examples))

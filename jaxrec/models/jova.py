@@ -31,11 +31,14 @@ class Jova(TextOptions, JointBatches, VariationalAutoencoder):
 
     hidden: tuple[int, ...] = (400,)
     latent: int = 128
-    learning_rate: float = 2e-3
+    learning_rate: float = 4e-3
+    averaging: float = 0.98
+    patience: int = 3
+    kl_by_length: bool = True
     likelihood: Literal["multinomial", "logistic"] = "logistic"
     user_share: Annotated[
         float, option("the user VAE's share of a score; the item VAE has the rest", least=0, most=1)
-    ] = 0.5
+    ] = 0.65
 
     def init(self, key: Array, examples: Examples) -> Params:
         user_key, item_key = jax.random.split(key)

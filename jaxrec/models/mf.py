@@ -33,6 +33,9 @@ class Mf(UserBatches, UserVectors):
     def init(self, key: Array, examples: Examples) -> Params:
         return small_vectors(key, examples, self.latent)
 
+    def cells_per_step(self, examples: Examples) -> int:
+        return 0
+
     def predict(self, params: Params, vectors: Array, users: Block) -> Array:
         return vectors @ params["items"].T
 

@@ -28,5 +28,5 @@ class MultDae(Autoencoder):
 
     def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Array:
         z = apply(self.encoder(), params["encoder"], batch.nonzeros, key)
-        nll = self.nll(self.decode(params, z), batch.dense)
+        nll = self.nll(self.decode(params, z), batch.nonzeros)
         return nll.mean(where=batch.mask) + self.weight_decay * squared_weights(params)

@@ -1,5 +1,6 @@
 """Small functions that models of different families share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,6 +12,9 @@ from scipy import sparse
 
 from jaxrec.blocks import Block
 from jaxrec.training import Examples, Params
+
+# Each like may gather a row as long as the catalogue, so only a few are held at once.
+_LIKES_AT_ONCE = 64
 
 
 def apply(module: nn.Module, params: Params, *inputs: Any, **keywords: Any) -> Any:
@@ -37,6 +41,29 @@ def shares(examples: Examples) -> Array:
 def or_popular(scores: Array, queries: Block, shares: Array) -> Array:
     """The scores, with popularity in their place for a user who likes nothing."""
     return jnp.where(queries.lengths[:, None] > 0, scores, shares)
+
+
+def over_likes(add: Callable[[Array, Array, Array, Array], Array], queries: Block) -> Array:
+    """Scores built up by `add(scores, rows, columns, values)`, a few likes at a time."""
+    likes = queries.nonzeros
+    chunks = [
+        jnp.pad(part, (0, -len(part) % _LIKES_AT_ONCE)).reshape(-1, _LIKES_AT_ONCE)
+        for part in (likes.rows, likes.columns, likes.values)
+    ]
+    # The padding comes last, and is skipped.
+    filled = jnp.max(chunks[2].any(axis=1) * jnp.arange(1, len(chunks[2]) + 1))
+    return jax.lax.fori_loop(
+        0,
+        filled,
+        lambda n, scores: add(scores, *(part[n] for part in chunks)),
+        jnp.zeros(likes.shape),
+    )
+
+
+def degree_normalised(likes: sparse.csr_array) -> sparse.csr_array:
+    """Each like over the square root of its user's and of its item's number of likes."""
+    users, items = (np.maximum(likes.sum(axis=axis), 1) ** -0.5 for axis in (1, 0))
+    return sparse.diags_array(users) @ likes @ sparse.diags_array(items)
 
 
 def row_keys(key: Array, block: Block) -> Array:

@@ -76,7 +76,7 @@ class VaeHPrior(NeedsText, VariationalAutoencoder):
     def loss(self, params: Params, batch: Lesson, key: Array, step: Array) -> Array:
         """Equation 9, and with `read_text` the likelihood of a sample of the prior."""
         key, prior_key = jax.random.split(key)
-        shown, likes = batch.shown, batch.likes.dense
+        shown, likes = batch
         loss = self.reconstruct(params, shown, key, step, likes).loss
         if not self.read_text:
             return loss

@@ -14,8 +14,9 @@ from jaxrec.data import Data, Split, split
 from jaxrec.errors import InputError, unknown
 from jaxrec.evaluation import Known, evaluate
 from jaxrec.models import configure
-from jaxrec.models.fitting import Plan, fit_model
+from jaxrec.models.fitting import Run
 from jaxrec.options import checked
+from jaxrec.selection.auto import fit_model
 from jaxrec.selection.tuning import limits, tune
 from jaxrec.statistics import estimate, holm
 from jaxrec.text import Side
@@ -96,33 +97,34 @@ def compare(
         seed: as in `fit`.
         epochs: as in `fit`.
         trials: if given, each model is first tuned with this many, as in `tune`.
-        budget: likewise, in seconds for each model.
+        budget: likewise, in seconds for each model. For `auto` it is that of its fit.
         progress: whether to draw progress bars on stderr.
     """
     k = checked("k", k, int, least=1)
     limits(trials, budget)
     given = _options_by_model(models, options or {})
     parts = data if isinstance(data, Split) else split(data)
-    plan = Plan(seed, epochs, parts.validation, progress)
+    run = Run(seed, epochs, parts.validation, progress)
     Known.of(parts.train, Side()).task(parts.test, parts.history)  # Fails before any fit does.
     rows, scores, failures = {}, {}, {}
     for model, chosen in given.items():
         _log.info(f"Fitting {model}.")
         try:
-            if trials is not None or budget is not None:
+            if model != "auto" and (trials is not None or budget is not None):
                 bounds: dict[str, Any] = {"trials": trials, "budget": budget, "epochs": epochs}
                 tuning = tune(
                     parts.train, model, seed=seed, validation=parts.validation, **bounds, **chosen
                 )
                 chosen = tuning.best.options
             config, started = configure(model, chosen), time.monotonic()
-            state, known, _ = fit_model(config, parts.train, Side(), plan)
+            its_run = dataclasses.replace(run, budget=budget) if model == "auto" else run
+            config, state, known, _ = fit_model(config, parts.train, Side(), its_run)
         except InputError as error:
             failures[model] = str(error)
             continue
         seconds = time.monotonic() - started
         result = evaluate(
-            config.scorer(state, plan.seed), known.task(parts.test, parts.history)[0], k
+            config.scorer(state, run.seed), known.task(parts.test, parts.history)[0], k
         )
         scores[model], summary = result.by_user(k)[f"ndcg@{k}"], result.summary(k)
         means = {name: summary[f"{name}@{k}"] for name in ("recall", "coverage")}

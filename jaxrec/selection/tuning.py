@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from jaxrec.data import Data, Validation, read
 from jaxrec.errors import Diverged, InputError
-from jaxrec.models import DEFAULT_MODEL, configure
-from jaxrec.models.fitting import VALIDATION_K, Plan, rehearsal, rehearse
+from jaxrec.models import configure
+from jaxrec.models.fitting import Run, rehearsal, rehearse
+from jaxrec.models.records import VALIDATION_K
 from jaxrec.options import Range, Space, as_text, checked
 from jaxrec.text import Side
 from jaxrec.training import best_of
@@ -44,7 +45,7 @@ class Tuning:
 
 def tune(
     data: Data,
-    model: str = DEFAULT_MODEL,
+    model: str = "jova_hinge",
     *,
     trials: int | None = None,
     budget: float | None = None,
@@ -66,11 +67,13 @@ def tune(
         validation: as in `fit`.
         **fixed: options that are kept as given and not searched.
     """
-    defaults, plan = configure(model, fixed), Plan(seed, epochs, validation, progress=False)
+    if model == "auto":
+        raise InputError("auto tunes itself when it is fitted. To tune, name another model.")
+    defaults, run = configure(model, fixed), Run(seed, epochs, validation, progress=False)
     most, seconds = limits(trials, budget)
     space = {name: values for name, values in defaults.search_space.items() if name not in fixed}
-    search = _Search(space, {name: getattr(defaults, name) for name in space}, plan.seed)
-    held = rehearsal(defaults, read(data), Side(), plan.validation)
+    search = _Search(space, {name: getattr(defaults, name) for name in space}, run.seed)
+    held = rehearsal(defaults, read(data), Side(), run.validation)
     if held is None:
         raise InputError("Tuning needs likes to validate on. Raise validation, or use more data.")
 
@@ -81,7 +84,7 @@ def tune(
         options = {name: getattr(defaults, name) for name in fixed} | searched
         try:
             config = configure(model, options)
-            curve = rehearse(config, held, plan, deadline if done else math.inf)[0].curve
+            curve = rehearse(config, held, run, deadline if done else math.inf)[0].curve
             step, _, score = best_of(curve)
         except Diverged:
             step, score = 0, -math.inf

@@ -8,12 +8,11 @@ import numpy as np
 from flax import traverse_util
 from scipy import sparse
 
-from jaxrec.data import Conventions, Ids, LikeRule
+from jaxrec.data import Conventions, Ids, LikeRule, Titles
 from jaxrec.evaluation import Known
 from jaxrec.models import Model, State, configure
-from jaxrec.models.fitting import Training
+from jaxrec.models.records import Training
 from jaxrec.text import Profiles, TextReader
-from jaxrec.training import Checkpoint
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +24,9 @@ class Fitted:
     training: Training
     conventions: Conventions
     known: Known
+    titles: Titles | None = None
+    falls_back: bool = True
+    """Whether a user with no usable history gets popularity, not the model's own guess."""
 
 
 def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -36,6 +38,8 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "training": dataclasses.asdict(fitted.training),
         "user_ids": known.user_ids.values.tolist(),
         "item_ids": known.item_ids.values.tolist(),
+        "titles": fitted.titles and fitted.titles.values.tolist(),
+        "falls_back": fitted.falls_back,
     }
     tree = {"state": fitted.state} | {
         name: {"indptr": matrix.indptr, "indices": matrix.indices}
@@ -49,6 +53,7 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 
 def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
+    fields = _from_format_1(fields) if fields["jaxrec_format"] == 1 else fields
     tree = traverse_util.unflatten_dict(arrays, sep="/")
     user_ids, item_ids = Ids(fields["user_ids"]), Ids(fields["item_ids"])
     likes, seen = (
@@ -60,13 +65,22 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
     )
     profiles = Profiles(**tree["profiles"]) if "profiles" in tree else None
     reader = TextReader.from_parts(fields["text"], tree["text"]) if "text" in tree else None
-    training, conventions = fields["training"], fields["conventions"]
-    curve = tuple(Checkpoint(*point) for point in training["curve"])
+    conventions = fields["conventions"]
     return Fitted(
         fields["model"],
         configure(fields["model"], fields["options"]),
         jax.device_put(tree.get("state", {})),
-        Training(training["seed"], training["steps"], curve),
+        Training.from_fields(fields["training"]),
         Conventions(LikeRule(**conventions["rule"]), conventions["choices"]),
         Known(user_ids, item_ids, likes, seen, profiles, reader),
+        fields["titles"] and Titles(item_ids, np.array(fields["titles"], object)),
+        fields["falls_back"],
     )
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    options = {name: value for name, value in fields["options"].items() if name != "most_items"}
+    if fields["model"] in ("jova", "jova_hinge"):
+        options = {"averaging": 0, "kl_by_length": False, "user_share": 0.5} | options
+    training = fields["training"] | {"bands": [], "attempts": []}
+    return fields | {"options": options, "training": training, "titles": None, "falls_back": False}

@@ -1,0 +1,1 @@
+"""The contestants of the benchmark. Each measurement runs in a process of its own."""

@@ -1,0 +1,75 @@
+"""Cornac and implicit, each used as its documentation advises."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from experiments.timed import harness
+from experiments.timed.harness import ALS, VAE, Figures, K, timed
+
+_ALS_SWEEPS = 15
+
+
+def vae(likes: sparse.csr_matrix) -> Figures:
+    import cornac
+
+    data = _cornac_data(likes)
+    model = cornac.models.VAECF(
+        k=VAE["latent"],
+        autoencoder_structure=[VAE["hidden"]],
+        batch_size=VAE["batch_size"],
+        likelihood="mult",
+        beta=0.2,
+        n_epochs=1,
+        seed=0,
+        use_gpu=True,
+    )
+    first, _ = timed(lambda: model.fit(data))
+    model.n_epochs = harness.TIMED_EPOCHS
+    epoch = timed(lambda: model.fit(data))[0] / harness.TIMED_EPOCHS
+    listing, _ = timed(
+        lambda: [model.recommend(u, K, remove_seen=True, train_set=data) for u in data.user_ids]
+    )
+    return {"epoch": epoch, "first epoch": first, "top 10": listing}
+
+
+def ease(likes: sparse.csr_matrix) -> Figures:
+    import cornac
+
+    data = _cornac_data(likes)
+    model = cornac.models.EASE(lamb=harness.EASE_PENALTY, posB=False, verbose=False)
+    seconds, _ = timed(lambda: model.fit(data))
+    lists = [
+        np.argsort(-np.where(likes[user].toarray(), -np.inf, model.score(user)).ravel())[:K]
+        for user in range(likes.shape[0])
+    ]
+    return {"fit": seconds, "lists": np.array(lists)}
+
+
+def als(likes: sparse.csr_matrix) -> Figures:
+    import implicit
+    import threadpoolctl
+
+    model = implicit.als.AlternatingLeastSquares(
+        ALS["latent"],
+        ALS["regularization"],
+        ALS["confidence"],
+        iterations=_ALS_SWEEPS,
+        random_state=0,
+    )
+    with threadpoolctl.threadpool_limits(1, "blas"):
+        seconds, _ = timed(lambda: model.fit(likes, show_progress=False))
+    listing, (lists, _) = timed(lambda: model.recommend(np.arange(likes.shape[0]), likes, K))
+    return {"fit": seconds, "top 10": listing, "lists": lists}
+
+
+def _cornac_data(likes: sparse.csr_matrix) -> Any:
+    from cornac.data import Dataset
+
+    users, items = ({number: number for number in range(size)} for size in likes.shape)
+    return Dataset(*likes.shape, users, items, (*likes.nonzero(), np.ones(likes.nnz)), seed=0)
+
+
+if __name__ == "__main__":
+    harness.serve({"vae": vae, "ease": ease, "als": als})

@@ -1,0 +1,118 @@
+"""The commands that open a model folder."""
+
+import csv
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from absl.flags import FlagValues
+
+import jaxrec
+from jaxrec.cli import flags
+from jaxrec.cli.output import check_output, print_facts, write_lists
+from jaxrec.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+_MOST_COMMAS = 8
+_INPUT_FLAGS = "history", "titles", "only_file", "exclude_file"
+
+
+def recommend(values: FlagValues, folder: str) -> None:
+    """Write top-k lists for known or new users."""
+    one_new_user = values.items is not None or bool(values.text)
+    if sum([bool(values.user), values.all, one_new_user, values.history is not None]) != 1:
+        raise InputError("Give exactly one of: --user; --all; --items, --text or both; --history.")
+    recommender = _open(values, folder)
+    history = values.history and _read(values, values.history, recommender, history=True)
+    parts = recommender.recommend_in_parts(
+        values.user or None,
+        history=history,
+        k=values.k,
+        allow_seen=values.allow_seen,
+        explain=values.explain,
+        **_new_user(values, recommender),
+        **_filters(values, recommender),
+    )
+    write_lists(parts, values.out)
+
+
+def similar(values: FlagValues, folder: str) -> None:
+    """List the items that are most like --item."""
+    item, recommender = _item(values), _open(values, folder)
+    write_lists([recommender.similar(item, values.k, **_filters(values, recommender))], values.out)
+
+
+def explain(values: FlagValues, folder: str) -> None:
+    """List the likes that do most to recommend --item to a user."""
+    item, recommender = _item(values), _open(values, folder)
+    user = _new_user(values, recommender)
+    write_lists([recommender.explain(item, values.user or None, k=values.k, **user)], values.out)
+
+
+def evaluate(values: FlagValues, folder: str, path: flags.Paths) -> None:
+    """Score a model's lists against a test file."""
+    recommender = jaxrec.load(folder)
+    print_facts(recommender.evaluate(_read(values, path, recommender), values.k), values.json)
+
+
+def _open(values: FlagValues, folder: str) -> "jaxrec.Recommender":
+    if values.out is not None:
+        check_output(values.out)
+        target = Path(values.out).expanduser().resolve()
+        given = (values[name].value or [] for name in _INPUT_FLAGS if name in values)
+        inputs = [path for each in given for path in ([each] if isinstance(each, str) else each)]
+        for path in [*inputs, Path(folder, "model.json")]:
+            if Path(path).expanduser().resolve() == target:
+                raise InputError(f"--out would replace {path}, which is an input. Name another.")
+    recommender = jaxrec.load(folder)
+    if values.titles is None:
+        return recommender
+    return recommender.with_titles(jaxrec.read_titles(values.titles, values.encoding or "utf-8"))
+
+
+def _item(values: FlagValues) -> str:
+    if not values.item:
+        raise InputError("Name the item: --item=ID.")
+    return values.item
+
+
+def _new_user(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str, Any]:
+    items = None if values.items is None else _names([values.items], recommender)
+    return {"items": items, "text": values.text or None}
+
+
+def _filters(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str, Any]:
+    return {
+        name: _names(typed, recommender)
+        + [item for file in files for item in jaxrec.read_items(file, values.encoding or "utf-8")]
+        for name in ("only", "exclude")
+        for typed, files in [(getattr(values, name), getattr(values, f"{name}_file"))]
+        if typed or files
+    }
+
+
+def _names(typed: Sequence[str], recommender: "jaxrec.Recommender") -> list[Any]:
+    """Splits at commas, but joins the pieces again where they make a known id or title."""
+    find, names = (recommender.titles or recommender.item_ids).find, []
+    for cells in csv.reader("\n".join(typed).splitlines(), skipinitialspace=True):
+        while cells:
+            joined = (
+                (count, comma.join(cells[:count]))
+                for count in range(min(len(cells), _MOST_COMMAS + 1), 1, -1)
+                for comma in (", ", ",")
+            )
+            count, name = next((j for j in joined if find([j[1]])[0] >= 0), (1, cells[0]))
+            names.append(name)
+            del cells[:count]
+    return list(filter(None, names))
+
+
+def _read(
+    values: FlagValues, path: flags.Paths, recommender: "jaxrec.Recommender", history: bool = False
+) -> "jaxrec.Interactions":
+    options = flags.reading_options(values)
+    data = jaxrec.read(path, conventions=recommender.conventions, history=history, **options)
+    _log.info(f"{path}: {data.source.rows} rows, {data.summary()}.")
+    return data

@@ -1,0 +1,127 @@
+"""Items' titles, and lists of items, from files; and finding an item by its title."""
+
+import dataclasses
+import logging
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from jaxrec.data.columns import Choices, key_of
+from jaxrec.data.files import Reading, number_rows, read_table
+from jaxrec.data.ids import Ids, clean_ids, id_text
+from jaxrec.data.interactions import Interactions
+from jaxrec.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+TitleSource: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, str]"
+_ITEMS = Choices({}, {}, items_only=True)
+
+
+def read_titles(source: TitleSource, encoding: str = "utf-8") -> pd.Series:
+    """Titles, indexed by the text of their ids.
+
+    Args:
+        source: a mapping from id to title, or a file or a DataFrame with an item column and one
+            named like `title` or `name`. Without a header they are the first two.
+        encoding: that of a text file.
+    """
+    if isinstance(source, Mapping | pd.Series):
+        source = pd.Series(source).rename_axis("item").reset_index(name="title")
+    if isinstance(source, pd.DataFrame):
+        table, header = number_rows(source), not isinstance(source.columns, pd.RangeIndex)
+    else:
+        table, header = read_table(source, Reading(_ITEMS, encoding))
+    names = list(table.columns)
+    titled = [name for end in ("title", "name") for name in names if key_of(name).endswith(end)]
+    others = [name for name in names if name not in titled[:1]]
+    if len(names) < 2 or (header and not titled and len(names) > 2):
+        raise InputError(f"Titles need an id column and a `title` column, not {names[:30]}.")
+    ids = _ITEMS.match(others).get("item", others[0])
+    title = titled[0] if titled else next(name for name in names if name != ids)
+    pairs = pd.DataFrame(
+        {
+            "id": clean_ids(table[ids]).astype("string"),
+            "title": table[title].astype("string").str.strip(),
+        }
+    )
+    pairs = pairs.replace({"title": {"": pd.NA}}).dropna().drop_duplicates()
+    if (twice := pairs["id"].duplicated()).any():
+        raise InputError(f"The item {pairs['id'][twice].iloc[0]!r} has two titles. Keep one.")
+    return pairs.set_index("id")["title"]
+
+
+def read_items(path: str | os.PathLike[str], encoding: str = "utf-8") -> list[object]:
+    """The ids or titles in a table's item column, or else one from each line of a text file."""
+    table, _ = read_table(path, Reading(_ITEMS, encoding, lines_will_do=True))
+    column = _ITEMS.match(list(table.columns)).get("item")
+    if column is None and len(table.columns) > 1:
+        raise InputError(f"{path}: No item column was found. Name one `item`.")
+    return clean_ids(table[column or table.columns[0]]).dropna().tolist()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Titles:
+    """A title for each of a model's items, empty where there is none."""
+
+    ids: Ids
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, source: TitleSource, ids: Ids) -> Self:
+        titles = read_titles(source)
+        values = titles.reindex(ids.values.astype(str)).fillna("").to_numpy(object)
+        if (untitled := np.sum(values == "")) == len(ids):
+            raise InputError(
+                f"No id among the titles is an item. They have ids like {titles.index[:2].tolist()}"
+                f", and the items {ids.values[:2].tolist()}."
+            )
+        if untitled:
+            _log.warning(f"Items with no title: {untitled} of {len(ids)}.")
+        return cls(ids, values)
+
+    def find(self, names: Iterable[object]) -> np.ndarray:
+        """The position of each id or title, or -1. Case and a missing year do not matter."""
+        texts = [id_text(name) for name in names]
+        found = self.ids.find(texts)
+        for place in np.flatnonzero(found < 0):
+            found[place] = self._find_title(texts[place])
+        return found
+
+    def identified(self, data: Interactions) -> Interactions:
+        """The data with ids in place of any items that it names by title."""
+        given = data.item_ids.values.astype(str)
+        found = self.find(given)
+        names = given.where(found < 0, self.ids.values.astype(str)[found])
+        if names.has_duplicates:
+            raise InputError(f"The item {names[names.duplicated()][0]!r} is named in two ways.")
+        return dataclasses.replace(data, item_ids=Ids(names))
+
+    def _find_title(self, name: str) -> int:
+        exact, plain = self._by_form
+        matches = exact.get(name) or plain.get(_plain(name)) or [-1]
+        if len(matches) > 1:
+            choices = "; ".join(f"{self.ids.values[m]} for {self.values[m]!r}" for m in matches[:8])
+            raise InputError(f"The title {name!r} fits several items. Give an id: {choices}.")
+        return matches[0]
+
+    @cached_property
+    def _by_form(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        exact: dict[str, list[int]] = {}
+        plain: dict[str, list[int]] = {}
+        for position in np.flatnonzero(self.values != "").tolist():
+            title = self.values[position]
+            exact.setdefault(title, []).append(position)
+            for form in {_plain(title), _plain(re.sub(r"\s*\(\d{4}\)$", "", title))}:
+                plain.setdefault(form, []).append(position)
+        return exact, plain
+
+
+def _plain(title: str) -> str:
+    """MovieLens writes "Matrix, The (1999)"."""
+    return re.sub(r"^(.*?), (the|an?)( \(.*)?$", r"\2 \1\3", " ".join(title.casefold().split()))

@@ -1,0 +1,139 @@
+"""Where a fit runs: on one device, on a mesh of them, or in several processes."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from jaxrec.errors import InputError
+from jaxrec.options import checked
+
+_AXIS = "devices"
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def join_cluster(coordinator: str, processes: int, process: int) -> None:
+    """Joins other processes, which must then all make the same `fit` on the same data.
+
+    Call it before anything else that uses JAX. Process 0 is the one that writes files.
+
+    Args:
+        coordinator: `host:port` of process 0, which listens there.
+        processes: how many there are.
+        process: this one's number, from 0.
+    """
+    processes = checked("processes", processes, int, least=1)
+    process = checked("process", process, int, least=0, below=processes)
+    if not coordinator.rpartition(":")[2].isdigit():
+        raise InputError(f"coordinator must be HOST:PORT, not {coordinator!r}.")
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,
+    )
+
+
+def is_writer() -> bool:
+    """Whether this is the one process that writes files."""
+    return not jax.distributed.is_initialized() or jax.process_index() == 0
+
+
+def agreed(value: float) -> float:
+    """Process 0's value, so that all processes take the same turn."""
+    if jax.process_count() == 1:
+        return value
+    return float(multihost_utils.broadcast_one_to_all(np.float32(value)))
+
+
+def host_memory() -> float:
+    """The bytes that this machine, or the container on it, has."""
+    if not hasattr(os, "sysconf"):
+        return np.inf
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else "max"
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(machine, int(limit)) if limit.isdigit() else machine
+
+
+def device_memory() -> float:
+    """The bytes that one device has."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit") or host_memory()
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """How a training step is spread. XLA works out the traffic between devices."""
+
+    mesh: Mesh | None = None
+    """None for one device."""
+    split_widths: tuple[int, ...] = ()
+    """An array of the state that has a side of one of these lengths is split, not copied."""
+
+    @classmethod
+    def over(cls, count: int | None, split_widths: tuple[int, ...] = ()) -> Self:
+        """Over the first `count` devices, or else all of them."""
+        devices = jax.devices()
+        if count is not None and count > len(devices):
+            raise InputError(f"devices is {count}, but JAX sees only {len(devices)}.")
+        if jax.process_count() > 1 and count not in (None, len(devices)):
+            raise InputError("Several processes use all their devices. Leave devices out.")
+        if len(devices := devices[:count]) == 1:
+            return cls()
+        return cls(Mesh(devices, _AXIS, axis_types=(AxisType.Auto,)), split_widths)
+
+    def __len__(self) -> int:
+        return self.mesh.size if self.mesh else 1
+
+    def __str__(self) -> str:
+        device, processes = jax.devices()[0], jax.process_count()
+        kind = "CPU" if device.platform == "cpu" else device.device_kind
+        if len(self) == 1:
+            return f"the {kind}"
+        return f"{len(self)} {kind} devices" + f" in {processes} processes" * (processes > 1)
+
+    @property
+    def by_rows(self) -> NamedSharding | None:
+        """For an array with a row for each member of a batch."""
+        return NamedSharding(self.mesh, PartitionSpec(_AXIS)) if self.mesh else None
+
+    def place(self, tree: Any) -> Any:
+        """Puts on the mesh a tree that every process holds whole."""
+        if not self.mesh:
+            return jax.device_put(tree)
+
+        def placed(leaf: Any) -> jax.Array:
+            whole = np.asarray(leaf)
+            return jax.make_array_from_callback(
+                whole.shape, self._sharding(whole.shape), whole.__getitem__
+            )
+
+        return jax.tree.map(placed, tree)
+
+    def keep(self, tree: Any) -> Any:
+        """Holds a tree, under `jit`, to the places that `place` gave it."""
+        if not self.mesh:
+            return tree
+        shardings = jax.tree.map(lambda leaf: self._sharding(leaf.shape), tree)
+        return jax.lax.with_sharding_constraint(tree, shardings)
+
+    def gather(self, tree: Any) -> Any:
+        """The tree whole, on this process's first device. Every process must call it."""
+        if not self.mesh:
+            return tree
+        if jax.process_count() > 1:
+            tree = multihost_utils.process_allgather(tree, tiled=True)
+        return jax.device_put(jax.tree.map(np.array, tree))
+
+    def _sharding(self, shape: tuple[int, ...]) -> NamedSharding:
+        assert self.mesh
+        even = [axis for axis, length in enumerate(shape) if length % len(self) == 0]
+        if not even or not set(shape) & set(self.split_widths):
+            return NamedSharding(self.mesh, PartitionSpec())
+        longest = max(even, key=shape.__getitem__)
+        return NamedSharding(self.mesh, PartitionSpec(*[None] * longest, _AXIS))

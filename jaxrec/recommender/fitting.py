@@ -1,0 +1,135 @@
+"""`fit`: from data in any form to a `Recommender`."""
+
+import dataclasses
+import hashlib
+import json
+import logging
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxrec import storage
+from jaxrec.checkpoints import Checkpoints
+from jaxrec.data import Data, Ids, Interactions, Titles, TitleSource, Validation, read
+from jaxrec.errors import InputError
+from jaxrec.models import DEFAULT_MODEL, Model, configure
+from jaxrec.models.fitting import Run
+from jaxrec.options import as_text, checked
+from jaxrec.recommender.serving import Recommender
+from jaxrec.selection import fit_model
+from jaxrec.text import Priors, Profiles, Side
+
+_log = logging.getLogger(__name__)
+
+
+def fit(
+    data: Data,
+    model: str = DEFAULT_MODEL,
+    *,
+    seed: int = 0,
+    budget: float | None = None,
+    epochs: int | None = None,
+    steps: int | None = None,
+    validation: Validation = 0.1,
+    user_priors: Priors | None = None,
+    item_priors: Priors | None = None,
+    titles: "TitleSource | None" = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    checkpoint_seconds: float = 60,
+    devices: int | None = None,
+    split_layers: bool = False,
+    progress: bool = True,
+    started: float | None = None,
+    **options: Any,
+) -> Recommender:
+    """Trains a model.
+
+    Args:
+        data: the result of `read`, or anything that it takes.
+        model: a name that `jaxrec models` lists.
+        seed: fixes the result on a given machine, unless the budget decides something.
+        budget: seconds. `auto` plans for them, 600 by default; other training stops at them.
+        epochs: the most passes over the data; with `validation=0`, the exact number.
+        steps: the exact number of steps, with no validation, such as `tune` has found.
+        validation: the share of likes held out to find how long to train, after which the model
+            is trained afresh on all rows; or such a split of `data`, as from `hold_out_latest`.
+            Or users from `hold_out_users`, and it is trained once.
+        user_priors: your own side information on users, in place of their text.
+        item_priors: likewise for items.
+        titles: the items' names, in any form that `read_titles` takes.
+        out: a folder to save the model in. Until then it holds checkpoints.
+        resume: whether to carry on from those, which needs the same data and settings.
+        checkpoint_seconds: the time between checkpoints. Ctrl-C makes one too.
+        devices: how many of JAX's devices to split each batch among; all by default.
+        split_layers: whether to split the item-wide and user-wide weights among them too.
+        progress: whether to draw a progress bar on stderr.
+        started: the `time.monotonic()` from which the budget counts, if not now.
+        **options: the model's own, such as `latent=64`, or `plan` for `auto`.
+    """
+    started = time.monotonic() if started is None else started
+    config = configure(model, options)
+    run = Run(seed, epochs, validation, progress, steps, devices, split_layers, budget)
+    if out is not None:
+        storage.check_destination(out)
+    elif resume:
+        raise InputError("resume needs out, the folder of the unfinished fit.")
+    data = read(data)
+    names = None if titles is None else Titles.of(titles, data.item_ids)
+    priors = Side(
+        _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
+    )
+    where = run.layout(data)
+    if out is not None:
+        seconds = checked("checkpoint_seconds", checkpoint_seconds, float, least=0)
+        job = _job(model, config, data, priors, run)
+        run.checkpoints = Checkpoints.open(Path(out).expanduser(), job, resume, seconds)
+    _log.info(f"Fitting {model} on {data.summary()}. It runs on {where}.")
+    try:
+        config, state, known, training = fit_model(config, data, priors, run, started)
+    except InputError:
+        if run.checkpoints:  # Resuming would only meet the same error.
+            run.checkpoints.remove()
+        raise
+    fitted = Recommender(model, config, state, training, data.conventions, known, names)
+    if out is not None and run.checkpoints:
+        fitted.save(out)
+        run.checkpoints.remove()
+    return fitted
+
+
+def _job(name: str, model: Model, data: Interactions, priors: Side, run: Run) -> dict[str, Any]:
+    """All that a fit's result depends on."""
+    held = run.validation if isinstance(run.validation, tuple) else ()
+    return {
+        "model": name,
+        **{option: as_text(value) for option, value in dataclasses.asdict(model).items()},
+        **{setting: getattr(run, setting) for setting in ("seed", "epochs", "steps", "budget")},
+        "data with the checksum": _checksum(data),
+        "validation": " ".join(map(_checksum, held)) or run.validation,
+        "priors": _digest(*jax.tree.leaves((priors.users, priors.items))),
+    }
+
+
+def _checksum(data: Interactions) -> str:
+    ids = json.dumps([data.user_ids.values.tolist(), data.item_ids.values.tolist()]).encode()
+    texts = b"" if data.texts is None else pd.util.hash_array(data.texts, categorize=False)
+    return _digest(ids, data.users, data.items, data.liked, texts)
+
+
+def _digest(*parts: bytes | np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part if isinstance(part, bytes) else part.tobytes())
+    return digest.hexdigest()[:12]
+
+
+def _arranged(priors: Priors | None, ids: Ids, role: str) -> Profiles | None:
+    if priors is not None and not isinstance(priors, Priors):
+        raise InputError(f"{role}_priors must be jaxrec.Priors(ids, mean, variance).")
+    return priors and priors.arranged(ids, role)

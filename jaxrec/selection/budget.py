@@ -1,0 +1,79 @@
+"""Keeping a fit within its time: a clock, and guesses at what a model will cost."""
+
+import functools
+import math
+import time
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrec.data import Interactions
+from jaxrec.devices import agreed
+from jaxrec.models import GradientModel, Model
+from jaxrec.models.ease import Ease
+from jaxrec.models.ials import Ials
+from jaxrec.models.item_knn import ItemKnn
+from jaxrec.models.svd import Svd
+from jaxrec.training import Examples
+
+
+class Clock:
+    """Seconds since a start. All processes read process 0's, and so decide alike."""
+
+    def __init__(self, started: float, budget: float) -> None:
+        self._started, self.budget = started, budget
+
+    def now(self) -> float:
+        return agreed(time.monotonic() - self._started)
+
+    def left(self) -> float:
+        return self.budget - self.now()
+
+
+# The guesses count work in multiplications and additions of a dense product. They only decide
+# whether to try a model once; from then on its measured time counts.
+
+
+def fit_seconds(model: Model, examples: Examples, steps: int = 0) -> float:
+    """About how long one fit takes, compilation included."""
+    likes = examples.likes
+    users, items = likes.shape
+    co_likes = np.sum(np.diff(likes.indptr).astype(float) ** 2)
+    match model:
+        case Ials():
+            return 3 + 1500 * likes.nnz * model.latent * model.sweeps / _rate(jnp)
+        case Ease():
+            return (1.2 * items**3 + 1500 * co_likes) / _rate(np)
+        case ItemKnn():
+            return (2500 * co_likes + 3e6 * items) / _rate(np)
+        case Svd():
+            per_vector = 1000 * likes.nnz + 150 * (users + items) * model.latent
+            return 1.5 + model.latent * per_vector / _rate(np)
+    assert isinstance(model, GradientModel)
+    weights = sum(leaf.size for leaf in jax.tree.leaves(model.shapes(examples)))
+    return 7 + steps * (2800 * model.cells_per_step(examples) + 250 * weights) / _rate(jnp)
+
+
+def scoring_seconds(users: int, items: int) -> float:
+    """About how long one member takes to rank for so many users."""
+    return 1 + 2500 * users * items / _rate(jnp)
+
+
+def text_seconds(data: Interactions) -> float:
+    """About how long TF-IDF features take."""
+    assert data.texts is not None
+    return 2 + 6e4 * sum(map(len, data.texts)) / _rate(np)
+
+
+@functools.cache
+def _rate(arrays: Any) -> float:
+    """Operations a second in a dense product: on the device for JAX, and on the host for NumPy."""
+    side = 1024 if arrays is np or jax.default_backend() == "cpu" else 4096
+    matrix, fastest = arrays.ones((side, side), np.float32), math.inf
+    for _ in range(4):
+        started = time.perf_counter()
+        jax.block_until_ready(matrix @ matrix)
+        fastest = min(fastest, time.perf_counter() - started)
+    return agreed(2 * side**3 / fastest)

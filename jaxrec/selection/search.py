@@ -1,0 +1,220 @@
+"""Which members `auto` tries, with what settings, and when it stops.
+
+Starting settings follow from the size and the density of the data. Each is then walked up or
+down while validation improves and the budget lasts.
+"""
+
+import dataclasses
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxrec.data import Interactions
+from jaxrec.devices import Layout, agreed, device_memory
+from jaxrec.errors import InputError
+from jaxrec.evaluation import Task
+from jaxrec.models import GradientModel, Model, State, configure
+from jaxrec.models.fitting import Run, learn, rehearsal, rehearse
+from jaxrec.models.plans import Member
+from jaxrec.models.records import VALIDATION_K, Attempt
+from jaxrec.selection.budget import Clock, fit_seconds, scoring_seconds, text_seconds
+from jaxrec.text import Side
+from jaxrec.training import Examples, Point, Trainable, best_of
+
+_log = logging.getLogger(__name__)
+
+BLEND_USERS = 10_000
+# Learning the blend and saving, beside what the members need.
+_CLOSING_SECONDS = 5
+# A VAE that gets fewer passes than this adds nothing to the others.
+_FEWEST_EPOCHS = 6
+# Shares of the budget. EASE's time and size grow fastest, and it adds the least.
+_IALS_SHARE, _EASE_SHARE = 0.3, 0.06
+_NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
+
+
+class Tried(NamedTuple):
+    """A member, fitted without the validation likes."""
+
+    member: Member
+    state: State
+    side: Side
+    task: Task
+    curve: tuple[Point, ...]
+    seconds: float
+    """What fitting it once more would take."""
+
+    @property
+    def score(self) -> float:
+        return best_of(self.curve).score if self.curve else math.nan
+
+
+def priors_for(model: Model, priors: Side) -> Side:
+    """The caller's priors go to a member that takes them for both users and items."""
+    return priors if getattr(model, "takes_item_priors", False) else Side()
+
+
+def unvalidated_members(data: Interactions, run: Run) -> list[Member]:
+    """The members when there is nothing to validate on."""
+    members = [_ials(data, 256), _member("item_knn")]
+    return members + [_member("jova_hinge")] * bool(run.epochs or run.steps)
+
+
+@dataclasses.dataclass
+class Search:
+    data: Interactions
+    priors: Side
+    run: Run
+    clock: Clock
+    kept: list[Tried] = dataclasses.field(default_factory=list)
+    attempts: list[Attempt] = dataclasses.field(default_factory=list)
+
+    def explore(self) -> None:
+        """Keeps the best setting of each kind of member that there is time and memory for."""
+        examples, smaller_side = Examples(self.data), min(self.data.shape)
+        sizes = [_ials(self.data, latent) for latent in (256, 64)]
+        ials = self._add(next((m for m in sizes if not self._obstacle(m)), sizes[-1]))
+        if self.data.texts is not None:
+            self._add_vae(_member("vae_hprior"), 0.6, text_seconds(self.data))
+        self._add(_member("item_knn"))
+        for latent in sorted({min(most, max(1, smaller_side // 8)) for most in (32, 256)}):
+            self._add(_member("svd", latent=latent))
+        if ials:
+            self._climb(
+                ials,
+                [_scaled("regularization"), _scaled("regularization", "confidence")],
+                _IALS_SHARE,
+            )
+        regularization = _rounded(65 * math.sqrt(self.data.likes.nnz / self.data.shape[1]))
+        ease = _member("ease", regularization=regularization, damping=0.5)
+        too_slow = fit_seconds(ease.model, examples) > max(2, _EASE_SHARE * self.clock.budget / 3)
+        if tried := self._add(ease, _NO_TIME if too_slow else None):
+            self._climb(tried, [_scaled("regularization", factor=2.5)], _EASE_SHARE)
+        self._add_vae(_member("jova_hinge"), 1)
+
+    def follow(self, members: Sequence[Member]) -> None:
+        """Keeps exactly these members."""
+        self.kept += [self._try(member) for member in members]
+
+    def spare(self) -> float:
+        """The seconds that are not needed to blend and refit what has been kept."""
+        reserved = sum(1.1 * tried.seconds + self._scoring(BLEND_USERS) for tried in self.kept)
+        return self.clock.left() - reserved - _CLOSING_SECONDS
+
+    def _add(
+        self, member: Member, obstacle: str | None = None, seconds: float = math.inf
+    ) -> Tried | None:
+        """Tries and keeps the member, unless something is in the way."""
+        obstacle = self._obstacle(member) if obstacle is None else obstacle
+        if not obstacle:
+            try:
+                self.kept.append(self._try(member, seconds))
+                return self.kept[-1]
+            except InputError as error:
+                obstacle = str(error)
+        _log.info(f"Skipped {member.text()}: {obstacle}")
+        return None
+
+    def _add_vae(self, member: Member, share: float, features_seconds: float = 0) -> None:
+        # Half of its share is for training again on all rows.
+        seconds = share * (self.spare() - self._scoring(BLEND_USERS)) / 2.1
+        # A text model has no shape until its features are made. Mult-DAE's is much the same.
+        like = configure("mult_dae", {}) if features_seconds else member.model
+        assert isinstance(like, GradientModel)
+        examples = Examples(self.data)
+        needed = fit_seconds(like, examples, _FEWEST_EPOCHS * like.steps_per_epoch(examples))
+        obstacle = _NO_TIME if features_seconds + needed > seconds else self._crowding(like)
+        # It ends with a validation, after the deadline.
+        self._add(member, obstacle, seconds - self._scoring(Trainable.validation_users))
+
+    def _obstacle(self, member: Member) -> str:
+        needed = 2 * fit_seconds(member.model, Examples(self.data))
+        needed += self._scoring(Trainable.validation_users) + self._scoring(BLEND_USERS)
+        return _NO_TIME if needed > self.spare() else self._crowding(member.model)
+
+    def _crowding(self, model: Model) -> str:
+        held = sum(leaf.nbytes for tried in self.kept for leaf in jax.tree.leaves(tried.state))
+        needed = model.memory(Examples(self.data), Layout()) + 2 * held
+        return _NO_MEMORY if agreed(needed > device_memory() / 2) else ""
+
+    def _scoring(self, users: int) -> float:
+        return scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
+
+    def _climb(
+        self, best: Tried, moves: Sequence[Callable[[Model, int], Model]], share: float
+    ) -> None:
+        """Takes each move in whichever direction gains, for as long as it does."""
+        place = next(number for number, tried in enumerate(self.kept) if tried is best)
+        until = self.clock.now() + min(share * self.clock.budget, self.spare() / 2)
+        for move in moves:
+            for direction in (1, -1):
+                origin = best
+                while self.clock.now() + best.seconds < until:
+                    tried = self._try(
+                        best.member._replace(model=move(best.member.model, direction))
+                    )
+                    if tried.score <= best.score * 1.001:
+                        break
+                    self.kept[place] = best = tried._replace(
+                        seconds=min(tried.seconds, best.seconds)
+                    )
+                if best is not origin:
+                    break
+
+    def _try(self, member: Member, seconds: float = math.inf) -> Tried:
+        started, deadline = self.clock.now(), time.monotonic() + seconds
+        model = member.model
+        held = rehearsal(model, self.data, priors_for(model, self.priors), self.run.validation)
+        assert held
+        curve: tuple[Point, ...] = ()
+        if steps := member.steps or (self.run.steps or 0) * isinstance(model, GradientModel):
+            state, _ = learn(model, held.examples, self.run, steps)
+        else:
+            training, state = rehearse(model, held, self.run, deadline)
+            steps, curve = training.steps, training.curve
+        spent = self.clock.now() - started
+        tried = Tried(
+            member._replace(steps=steps), state, held.examples.side, held.task, curve, spent
+        )
+        if curve:
+            self.attempts.append(Attempt(tried.member.text(), tried.score))
+            _log.info(
+                f"NDCG@{VALIDATION_K} {tried.score:.4f} in {spent:3.0f} s: {tried.member.text()}"
+            )
+        return tried
+
+
+def _member(name: str, **options: Any) -> Member:
+    return Member(name, configure(name, options))
+
+
+def _ials(data: Interactions, latent: int) -> Member:
+    """Sparser data needs more trust in a like, and the penalty must match the noise's spectrum."""
+    side, likes = math.sqrt(math.prod(data.shape)), data.likes.nnz
+    confidence = 1.3 * side / math.sqrt(likes)
+    return _member(
+        "ials",
+        latent=min(latent, *data.shape),
+        confidence=_rounded(confidence),
+        regularization=_rounded(
+            0.92 * confidence * math.sqrt(likes / side) * (latent / 256) ** 0.5
+        ),
+    )
+
+
+def _scaled(*names: str, factor: float = 1.5) -> Callable[[Model, int], Model]:
+    def move(model: Model, direction: int) -> Model:
+        values = {
+            name: max(1, _rounded(getattr(model, name) * factor**direction)) for name in names
+        }
+        return dataclasses.replace(model, **values)
+
+    return move
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
