@@ -43,13 +43,14 @@ def fit_seconds(model: Model, examples: Examples, steps: int = 0) -> float:
     co_likes = np.sum(np.diff(likes.indptr).astype(float) ** 2)
     match model:
         case Ials():
-            return 3 + 1500 * likes.nnz * model.latent * model.sweeps / _rate(jnp)
+            per_factor = 1500 * likes.nnz + 8 * (users + items) * model.latent
+            return 3 + model.sweeps * model.latent * per_factor / _rate(jnp)
         case Ease():
             return (1.2 * items**3 + 1500 * co_likes) / _rate(np)
         case ItemKnn():
             return (2500 * co_likes + 3e6 * items) / _rate(np)
         case Svd():
-            per_vector = 1000 * likes.nnz + 150 * (users + items) * model.latent
+            per_vector = 1000 * likes.nnz + 60 * (users + items) * model.latent
             return 1.5 + model.latent * per_vector / _rate(np)
     assert isinstance(model, GradientModel)
     weights = sum(leaf.size for leaf in jax.tree.leaves(model.shapes(examples)))

@@ -34,6 +34,8 @@ _CLOSING_SECONDS = 5
 _FEWEST_EPOCHS = 6
 # Shares of the budget. EASE's time and size grow fastest, and it adds the least.
 _IALS_SHARE, _EASE_SHARE = 0.3, 0.06
+# What a setting must score, as a multiple of the best so far. Width costs more, so it must earn more.
+_GAIN, _WIDTH_GAIN = 1.001, 1.01
 _NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
 
 
@@ -95,6 +97,8 @@ class Search:
         if tried := self._add(ease, _NO_TIME if too_slow else None):
             self._climb(tried, [_scaled("regularization", factor=2.5)], _EASE_SHARE)
         self._add_vae(_member("jova_hinge"), 1)
+        for name in ("ials", "svd"):
+            self._widen(name)
 
     def follow(self, members: Sequence[Member]) -> None:
         """Keeps exactly these members."""
@@ -157,13 +161,27 @@ class Search:
                     tried = self._try(
                         best.member._replace(model=move(best.member.model, direction))
                     )
-                    if tried.score <= best.score * 1.001:
+                    if tried.score <= best.score * _GAIN:
                         break
                     self.kept[place] = best = tried._replace(
                         seconds=min(tried.seconds, best.seconds)
                     )
                 if best is not origin:
                     break
+
+    def _widen(self, name: str) -> None:
+        """Doubles the vectors of the last such member while that gains, as it does on large data."""
+        places = [number for number, tried in enumerate(self.kept) if tried.member.name == name]
+        for place in places[-1:]:
+            while True:
+                best = self.kept[place]
+                latent = 2 * vars(best.member.model)["latent"]
+                wider = _member(name, **vars(best.member.model) | {"latent": latent})
+                if latent > min(self.data.shape) / 16 or self._obstacle(wider):
+                    break
+                if (tried := self._try(wider)).score <= best.score * _WIDTH_GAIN:
+                    break
+                self.kept[place] = tried
 
     def _try(self, member: Member, seconds: float = math.inf) -> Tried:
         started, deadline = self.clock.now(), time.monotonic() + seconds
