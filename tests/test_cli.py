@@ -101,7 +101,9 @@ def test_text_stays_text(cli, monkeypatch):
     items = ["=1+1", "-2+3", "-aB_9-x", "\x1b[2Jx"]
     jaxrec.fit(pd.DataFrame({"user": [*"aaaab"], "item": [*items, "z"]}), "popular").save("odd")
     written = pd.read_csv(io.StringIO(cli("recommend", "odd", "--user=b")[1])).item
-    assert set(written) == {"'=1+1", "'-2+3", "-aB_9-x", "\x1b[2Jx"}
+    assert set(written) == {"'=1+1", "'-2+3", "-aB_9-x", r"\x1b[2Jx"}
+    cli("recommend", "odd", "--user=b", "--out=odd.jsonl")
+    assert set(pd.read_json("odd.jsonl", lines=True).item) == set(items)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     shown = cli("recommend", "odd", "--user=b")[1]
     assert r"\x1b[2Jx" in shown and "\x1b" not in shown

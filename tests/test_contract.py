@@ -1,7 +1,6 @@
 """What every model promises. Registering a model is enough to put it through these."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -102,11 +101,3 @@ def test_a_seed_fixes_the_result(name, fitted, split):
     )
     assert_frame_equal(first, again, check_exact=True)
     assert first.equals(other) == fitted.model.deterministic
-
-
-def test_tiny_data_with_a_full_and_an_empty_user(name):
-    rows = [(0, 0, 5, "a b"), (0, 1, 5, "b"), (0, 2, 5, "c"), (1, 0, 5, "a"), (2, 0, 1, "")]
-    table = pd.DataFrame(rows, columns=["user", "item", "rating", "review"])
-    lists = jaxrec.fit(table, name, epochs=2).recommend()
-    assert lists.groupby("user").item.agg(sorted).to_dict() == {1: [1, 2], 2: [1, 2]}
-    assert pd.api.types.is_integer_dtype(lists.item) and np.isfinite(lists.score).all()

@@ -170,6 +170,7 @@ def test_choosing_columns_and_the_threshold(read_text):
         ("user,item,rating\na,x,5\na,x,", True),
         ("user,item,rating,time\na,x,5,100\na,x,1,99", True),
         ("user,item,rating,date\na,x,5,02/01/2024\na,x,1,13/12/2023", True),
+        ("user,item,rating,date\na,x,5,14 May 2024\na,x,1,30 Jan 2024", True),
         ("user,item,plays\na,x,2\na,x,0", True),
     ],
 )
@@ -200,6 +201,27 @@ def test_a_repeated_pair_counts_once_with_its_latest_rating(read_text, content, 
 def test_bad_or_ambiguous_files_are_explained(read_text, content, options, message):
     with pytest.raises(jaxrec.InputError, match=message):
         read_text(content, **options)
+
+
+def test_a_date_in_another_row_settles_whether_the_day_is_first(read_text):
+    rows = "user,item,rating,date\na,x,5,01/02/2024\na,x,1,02/01/2024\nb,x,5,"
+    assert pairs(read_text(rows + "13/01/2024"))["a", "x"]
+    assert not pairs(read_text(rows + "01/13/2024"))["a", "x"]
+
+
+@pytest.mark.parametrize("line", range(52, 58))
+def test_a_long_row_is_noticed_wherever_a_chunk_starts(read_text, monkeypatch, line):
+    monkeypatch.setattr("jaxrec.data.delimited._ROWS_AT_ONCE", 3)
+    with pytest.raises(jaxrec.InputError, match="do not line up"):
+        read_text("user,item\n" + "a,x\n" * (line - 2) + "b,Up, Again, And Again\nc,y\n")
+
+
+def test_json_keeps_ids_exact_across_chunks(read_text, monkeypatch):
+    monkeypatch.setattr("jaxrec.data.records._LINES_AT_ONCE", 1)
+    users = [9007199254740993, 2.0, 2**70]
+    lines = [f'{{"user": {user}, "item": "a", "review": "cut \\ud83d"}}\n\n' for user in users]
+    data = read_text("".join([*lines, '{"item": "a"}']), "a.jsonl")
+    assert set(data.user_ids.values) == set(users) and set(data.texts) == {"cut ?"}
 
 
 def test_hold_out_parts_the_likes_and_leaves_everyone_one(reviews):

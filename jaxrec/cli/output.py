@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _ENDINGS = ".csv", ".parquet", ".jsonl", ".ndjson", ".json"
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # A leading minus is let through in a plain id such as Yelp's, which has to join back to its data.
-_FORMULA = re.compile(r"[=+@\t\r]|-(?![\w.-]*\Z)")
+_FORMULA = re.compile(r"[=+@]|-(?![\w.-]*\Z)")
 
 
 def printable(text: str) -> str:
@@ -86,7 +86,8 @@ def _write_parquet(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
 
 
 def _inert(text: str) -> str:
-    """The text, marked as such if a spreadsheet would run it."""
+    """The text, safe for a terminal, and marked as text if a spreadsheet would run it."""
+    text = printable(text)
     return f"'{text}" if _FORMULA.match(text) else text
 
 

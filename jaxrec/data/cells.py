@@ -1,4 +1,7 @@
-"""Turning the cells of a rating column into numbers, and saying where a cell is."""
+"""Cells of a table: where one stands, joining tables without changing any, and ratings."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +18,22 @@ def place(index: pd.Index, position: int | np.integer) -> str:
         file, number = index[position]
         return f"{index.names[1]} {number} of {file}"
     return f"{index.name} {index[position]}"
+
+
+def rows_where(table: Any, keep: pd.Series) -> Any:
+    """Some rows of a table or a column, with no copy if that is all of them."""
+    return table if keep.all() else table[keep]
+
+
+def stacked(tables: Sequence[pd.DataFrame], **settings: Any) -> pd.DataFrame:
+    """`pd.concat`, except that integers do not become floats, which would round large ids."""
+    types: dict[str, set[object]] = {}
+    for table in tables:
+        for name, dtype in table.dtypes.items():
+            types.setdefault(name, set()).add(dtype)
+    mixed = {name for name, dtypes in types.items() if len(dtypes) > 1}
+    tables = [table.astype(dict.fromkeys(mixed & set(table), object)) for table in tables]
+    return pd.concat(tables, **settings)
 
 
 def parse_ratings(column: pd.Series) -> np.ndarray:

@@ -9,69 +9,56 @@ import statistics
 import numpy as np
 import pandas as pd
 
-from jaxrec.data.cells import place
+from jaxrec.data.cells import place, rows_where
 from jaxrec.data.columns import Choices
 from jaxrec.errors import InputError
 
 # The parser takes one character, so "::" is swapped for the ASCII unit separator.
 _UNIT = "\x1f"
 _DELIMITERS = "\t", _UNIT, ";", ",", "|", " "
-_SAMPLE_ROWS, _SAMPLE_LETTERS = 50, 50_000
+_SAMPLE_ROWS, _SAMPLE_BYTES = 50, 50_000
+_ROWS_AT_ONCE = 100_000
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 
 def parse_delimited(
-    text: str, choices: Choices, spreadsheet: bool = False
+    utf8: bytes, choices: Choices, spreadsheet: bool = False
 ) -> tuple[pd.DataFrame, bool]:
     """The table, indexed by line or by a spreadsheet's row, and whether it has a header.
 
     Without a header, the columns are named "1", "2" and so on.
     """
-    sample, found = text[:_SAMPLE_LETTERS], find_header(text, choices)
-    (delimiter, start), header = found or _layout(sample), bool(found)
-    if delimiter == _UNIT:
-        text, sample = text.replace("::", _UNIT), sample.replace("::", _UNIT)
-    rows = _split(sample, delimiter)[start:]
-    try:
-        table = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=r"\s+" if delimiter == " " else delimiter,
-            header=None,
-            names=range(max(map(len, rows))),
-            skiprows=start,
-            dtype=str,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-        )
-    except pd.errors.ParserError as error:
-        raise _ragged(str(error).strip().removeprefix("Error tokenizing data. C error: ")) from None
-    table.index = pd.Index(table.index + start + 1, name="Row" if spreadsheet else "Line")
-    if not spreadsheet and '"' in text:
+    found = find_header(utf8, choices)
+    (delimiter, start), header = found or _layout(utf8), bool(found)
+    rows = _splits(utf8)[delimiter][start:]
+    table = _cells(utf8, delimiter, start, max(map(len, rows)))
+    table.index = pd.RangeIndex(
+        start + 1, start + 1 + len(table), name="Row" if spreadsheet else "Line"
+    )
+    lines = max(utf8.count(b"\n"), utf8.count(b"\r")) + (utf8[-1] not in b"\r\n")
+    if not spreadsheet and lines > start + len(table):  # Some cells hold line breaks.
         breaks = sum(cells.str.count("\r\n|\r|\n").to_numpy(int) for _, cells in table.items())
         table.index += np.cumsum(breaks) - breaks
-    table = table[(table != "").any(axis=1)]
+    table = rows_where(table, (table != "").any(axis=1))
     if header or (header := _starts_with_other_header(table, choices)):
         return _name_columns(table), True
     table = _trim(table, max(statistics.multimode(_width(row) for row in rows if any(row))))
     return table.set_axis([str(position + 1) for position in table.columns], axis=1), False
 
 
-def parse_lines(text: str, choices: Choices) -> tuple[pd.DataFrame, bool]:
+def parse_lines(utf8: bytes, choices: Choices) -> tuple[pd.DataFrame, bool]:
     """A table if it has a header, and else one column with a cell for each line."""
-    found = find_header(text, choices)
-    if found and found[0] != " " and len(_split(text[:_SAMPLE_LETTERS], found[0])[found[1]]) > 1:
-        return parse_delimited(text, choices)
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if (found := find_header(utf8, choices)) and found[0] != " ":
+        return parse_delimited(utf8, choices)
+    lines = [line.strip() for line in utf8.decode().splitlines() if line.strip()]
     cells = [next(csv.reader([line]))[0] if line[0] == line[-1] == '"' else line for line in lines]
-    return pd.DataFrame(
-        {"item": cells[bool(choices.match(cells[:1]).get("item")) :]}, dtype=str
-    ), True
+    named = "item" in choices.match(cells[:1])
+    return pd.DataFrame({"item": cells[named:]}, dtype=str), True
 
 
-def find_header(text: str, choices: Choices) -> tuple[str, int] | None:
+def find_header(utf8: bytes, choices: Choices) -> tuple[str, int] | None:
     """The delimiter and the number of a row that names the columns needed, if there is one."""
-    splits = _splits(text[:_SAMPLE_LETTERS])
+    splits = _splits(utf8)
     # A table of items needs only one name, which a cell further down could be by chance.
     headers = (
         (delimiter, number)
@@ -85,9 +72,9 @@ def find_header(text: str, choices: Choices) -> tuple[str, int] | None:
     return next(headers, None)
 
 
-def _layout(sample: str) -> tuple[str, int]:
+def _layout(utf8: bytes) -> tuple[str, int]:
     """The delimiter and the first row of a table that has no known header."""
-    for delimiter, rows in _splits(sample).items():
+    for delimiter, rows in _splits(utf8).items():
         filled = [_width(row) for row in rows if any(row)]
         if sum(width > 1 for width in filled) > len(filled) / 2:
             return delimiter, next(n for n, row in enumerate(rows) if _width(row) > 1)
@@ -96,14 +83,35 @@ def _layout(sample: str) -> tuple[str, int]:
     )
 
 
-def _splits(sample: str) -> dict[str, list[list[str]]]:
-    return {delimiter: _split(sample.replace("::", _UNIT), delimiter) for delimiter in _DELIMITERS}
+def _splits(utf8: bytes) -> dict[str, list[list[str]]]:
+    """The first rows, as each delimiter would split them."""
+    sample = utf8[:_SAMPLE_BYTES].decode(errors="ignore").replace("::", _UNIT)
+    readers = {
+        each: csv.reader(io.StringIO(sample, newline=None), delimiter=each, skipinitialspace=True)
+        for each in _DELIMITERS
+    }
+    return {each: list(itertools.islice(rows, _SAMPLE_ROWS)) for each, rows in readers.items()}
 
 
-def _split(sample: str, delimiter: str) -> list[list[str]]:
-    lines = io.StringIO(sample, newline=None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return list(itertools.islice(reader, _SAMPLE_ROWS))
+def _cells(utf8: bytes, delimiter: str, start: int, width: int) -> pd.DataFrame:
+    """Every row from `start` on, blank ones too."""
+    try:
+        chunks = pd.read_csv(
+            io.BytesIO(utf8.replace(b"::", _UNIT.encode()) if delimiter == _UNIT else utf8),
+            sep=r"\s+" if delimiter == " " else delimiter,
+            header=None,
+            # pandas silently cuts a long row at the start of a chunk. A spare column shows it.
+            names=range(width + 1),
+            skiprows=start,
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            chunksize=_ROWS_AT_ONCE,
+        )
+        return pd.concat(chunks)
+    except pd.errors.ParserError as error:
+        raise _ragged(str(error).strip().removeprefix("Error tokenizing data. C error: ")) from None
 
 
 def _width(row: list[str]) -> int:
@@ -138,7 +146,7 @@ def _name_columns(table: pd.DataFrame) -> pd.DataFrame:
     names = [cell.strip() for cell in table.iloc[0]]
     body = table.iloc[1:]
     # Files that were joined end to end repeat their header.
-    body = body[(body != table.iloc[0]).any(axis=1)]
+    body = rows_where(body, (body != table.iloc[0]).any(axis=1))
     return _trim(body.set_axis(names, axis=1), _width(names))
 
 

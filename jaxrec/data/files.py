@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 import pyarrow as pa
 
+from jaxrec.data.cells import stacked
 from jaxrec.data.columns import Choices
 from jaxrec.data.delimited import parse_delimited, parse_lines
 from jaxrec.data.named import DATASETS, fetch
@@ -103,11 +104,8 @@ def _joined(
             )
         renamed = table[list(roles.values())].set_axis([wanted[role] for role in roles], axis=1)
         parts[path] = renamed.reindex(columns=first.columns.unique())
-    for name in first.columns.unique():
-        # pandas would join integers and floats as floats, and so round a large id.
-        if len({part[name].dtype for part in parts.values()}) > 1:
-            parts = {path: part.astype({name: object}) for path, part in parts.items()}
-    return pd.concat(parts, names=["File", first.index.name]), first_header
+    names = ["File", first.index.name]
+    return stacked(list(parts.values()), keys=list(parts), names=names), first_header
 
 
 def _read_file(path: Path, how: Reading) -> tuple[pd.DataFrame, bool]:
@@ -121,10 +119,12 @@ def _read_file(path: Path, how: Reading) -> tuple[pd.DataFrame, bool]:
     if ending in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
         return parse_workbook(content, how.choices, how.sheet)
     text = _decode(content, how.encoding)
-    del content
+    del content  # Two copies of a large file are enough at one time.
+    utf8 = text.encode()
+    del text
     if ending in (".json", ".jsonl", ".ndjson"):
-        return parse_json(text), True
-    return (parse_lines if how.lines_will_do else parse_delimited)(text, how.choices)
+        return parse_json(utf8), True
+    return (parse_lines if how.lines_will_do else parse_delimited)(utf8, how.choices)
 
 
 def _decode(content: bytes, encoding: str) -> str:

@@ -58,4 +58,4 @@ def clean_ids(column: pd.Series) -> pd.Series:
             return pd.Series(cleaned.take(codes, allow_fill=True), column.index)
         texts = pd.array([id_text(value) for value in values], dtype="string")
         column = pd.Series(texts.take(codes, allow_fill=True), column.index)
-    return column.mask(column == "")
+    return column.mask(blank) if (blank := column == "").any() else column

@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from jaxrec.data.cells import parse_ratings
+from jaxrec.data.cells import parse_ratings, place, rows_where
 from jaxrec.data.columns import ROLES, Choices, rating_kind
 from jaxrec.data.files import Paths, Reading, number_rows, read_table
 from jaxrec.data.ids import Ids, clean_ids
 from jaxrec.data.interactions import Conventions, Interactions, Remarks, Source
 from jaxrec.data.named import DATASETS
 from jaxrec.data.ratings import CHOSEN, NO_RATINGS, Kind, LikeRule, infer_rule
+from jaxrec.data.repeats import last_rows, latest_rated_rows
 from jaxrec.data.splits import core
-from jaxrec.data.times import Times, time_readings
+from jaxrec.data.times import Times
 from jaxrec.errors import InputError
 from jaxrec.options import checked
 
@@ -124,9 +125,8 @@ def _from_table(
     table: pd.DataFrame, header: bool, choices: Choices, rule: LikeRule | None
 ) -> Interactions:
     roles = choices.assign(list(table.columns), header)
-    absent = pd.Series(pd.NA, table.index, "string")
     users = clean_ids(table[roles["user"]])
-    items = clean_ids(table[roles["item"]]) if "item" in roles else absent
+    items = clean_ids(table[roles["item"]]) if "item" in roles else users.mask(users.notna())
     texts = table[roles["text"]].astype("string").fillna("") if "text" in roles else None
     complete = users.notna() & items.notna()
     # In a history, a user with neither an item nor words is still owed a list.
@@ -135,25 +135,24 @@ def _from_table(
     if not used.any():
         raise InputError("No row has both a user and an item.")
     picked = {role: roles.get(role, "") for role in choices.given}
-    cells = {role: table[name][complete] for role, name in roles.items()}
-    user_ids, user_of_row = Ids.of(users[used])
+    cells = {role: rows_where(table[name], complete) for role, name in roles.items()}
+    user_ids, user_of_row = Ids.of(rows_where(users, used))
     user_of_row = user_of_row[complete[used]]
-    item_ids, item_of_row = Ids.of(items[complete])
-    _, pair_of_row = np.unique(
-        user_of_row.astype(np.int64) * len(item_ids) + item_of_row, return_inverse=True
-    )
+    item_ids, item_of_row = Ids.of(rows_where(items, complete))
+    del items
+    pair_of_row = _ranks(user_of_row.astype(np.int64) * len(item_ids) + item_of_row)
 
     kind = rating_kind(roles.get("rating", ""))
     ratings = parse_ratings(cells["rating"]) if "rating" in cells else None
     ratings = None if ratings is None or np.isnan(ratings).all() else ratings
     rule = _settle_rule(ratings, kind, rule)
     if ratings is None:
-        kept = _last_rows(pair_of_row)
+        kept = last_rows(pair_of_row)
     elif kind == "count":
-        kept = _last_rows(pair_of_row)
+        kept = last_rows(pair_of_row)
         ratings = pd.Series(ratings).groupby(pair_of_row).sum(min_count=1).to_numpy()
     else:
-        kept = _latest_rated_rows(pair_of_row, ratings, cells.get("time"))
+        kept = latest_rated_rows(pair_of_row, ratings, cells.get("time"))
         ratings = ratings[kept]
     source = Source(len(table), roles, picked, int((~used).sum()), len(pair_of_row) - len(kept))
     if source.repeated_rows:
@@ -161,7 +160,10 @@ def _from_table(
     if source.rows_without_id:
         _log.warning(f"Rows left out for lacking a user or an item: {source.rows_without_id}.")
     if ratings is not None and (unrated := np.isnan(ratings).sum()):
-        _log.warning(f"Pairs with an empty rating, which count as seen but not liked: {unrated}.")
+        first = place(cells["rating"].index, kept[np.isnan(ratings)].min())
+        _log.warning(
+            f"Pairs with no rating, which count as seen but not liked: {unrated}. {first} is one."
+        )
     remarks = times = None
     if "time" in cells:
         opinions = texts is not None or (ratings is not None and kind != "count")
@@ -182,32 +184,13 @@ def _from_table(
     )
 
 
+def _ranks(keys: np.ndarray) -> np.ndarray:
+    """`np.unique`'s inverse, in a third of its memory."""
+    order, ranks = np.argsort(keys), np.zeros(len(keys), np.int32)
+    keys = keys[order]
+    ranks[order[1:]] = np.cumsum(keys[1:] != keys[:-1], dtype=np.int32)
+    return ranks
+
+
 def _settle_rule(ratings: np.ndarray | None, kind: Kind, rule: LikeRule | None) -> LikeRule:
     return NO_RATINGS if ratings is None else rule or infer_rule(ratings, kind)
-
-
-def _last_rows(pair_of_row: np.ndarray, *keys: np.ndarray) -> np.ndarray:
-    """For each pair, its last row when sorted by `keys`, of which the last weighs most."""
-    order = np.lexsort((*keys, pair_of_row))
-    return order[np.diff(pair_of_row[order], append=-1) != 0]
-
-
-def _latest_rated_rows(
-    pair_of_row: np.ndarray, ratings: np.ndarray, times: pd.Series | None
-) -> np.ndarray:
-    """For each pair, the row of its latest rating: by time if there is one, then by position."""
-    rated = ~np.isnan(ratings)
-    kept = _last_rows(pair_of_row, rated)
-    if times is None or np.all(ratings[kept][pair_of_row] == ratings, where=rated):
-        return kept
-    kept, *others = (
-        _last_rows(pair_of_row, reading.rank(method="dense").fillna(0).to_numpy(float), rated)
-        for reading in time_readings(times)
-    )
-    if any(not np.array_equal(ratings[kept], ratings[rows], equal_nan=True) for rows in others):
-        raise InputError(
-            f"The dates in {times.name!r} can be read day first or month first, which changes "
-            "the latest rating of a repeated pair. Write them as YYYY-MM-DD, or set time_column "
-            "to nothing to go by the order of rows."
-        )
-    return kept

@@ -22,7 +22,7 @@ def parse_workbook(
     except CalamineError as error:
         raise InputError(f"It cannot be read as a workbook: {error}.") from None
     texts = {
-        name: cells.to_csv(sep="\t", header=False, index=False)
+        name: cells.to_csv(sep="\t", header=False, index=False).encode()
         for name, cells in sheets.items()
         if not cells.empty
     }

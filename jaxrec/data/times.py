@@ -53,13 +53,15 @@ def time_readings(column: pd.Series) -> list[pd.Series]:
     ]
     if any(reading.count() == text.count() for reading in readings):
         return [max(readings, key=pd.Series.count)]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        readings = [
-            pd.to_datetime(text, errors="coerce", utc=True, dayfirst=dayfirst)
-            for dayfirst in (False, True)
-        ]
-    if whole := [reading for reading in readings if reading.count() == text.count()]:
-        return whole
+    # The first cell gives the format, unless that fails, as "May" does when "Jan" follows it.
+    for form in (None, "mixed"):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            readings = [
+                pd.to_datetime(text, errors="coerce", utc=True, dayfirst=dayfirst, format=form)
+                for dayfirst in (False, True)
+            ]
+        if whole := [reading for reading in readings if reading.count() == text.count()]:
+            return whole
     row = (max(readings, key=pd.Series.count).isna() & text.notna()).argmax()
     raise InputError(
         f"{place(text.index, row)} has {text.iloc[row][:40]!r} in the time column {column.name!r}, "

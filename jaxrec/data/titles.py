@@ -40,10 +40,10 @@ def read_titles(source: TitleSource, encoding: str = "utf-8") -> pd.Series:
     names = list(table.columns)
     titled = [name for end in ("title", "name") for name in names if key_of(name).endswith(end)]
     others = [name for name in names if name not in titled[:1]]
-    if len(names) < 2 or (header and not titled and len(names) > 2):
+    if len(names) < 2 or (header and not titled):
         raise InputError(f"Titles need an id column and a `title` column, not {names[:30]}.")
     ids = _ITEMS.match(others).get("item", others[0])
-    title = titled[0] if titled else next(name for name in names if name != ids)
+    title = titled[0] if titled else names[1]
     pairs = pd.DataFrame(
         {
             "id": clean_ids(table[ids]).astype("string"),

@@ -98,9 +98,10 @@ class Recommender(Fitted):
         if explain:
             self._require_personal()
         if (blank := queries.blank).any():
+            which, first = "popular" if self.falls_back else "impersonal", labels[blank.argmax()]
             _log.warning(
-                f"Users with no usable history, who get {'popular' if self.falls_back else 'the same'} "
-                f"items: {blank.sum()}, such as {str(labels[blank.argmax()])!r}."
+                f"Users with no usable history, who get {which} items: {blank.sum()}, "
+                f"such as {str(first)!r}."
             )
         score, size = self._scorer(queries), max(256, _ROWS_PER_PART // k // 256 * 256)
 

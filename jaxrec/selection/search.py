@@ -34,7 +34,7 @@ _CLOSING_SECONDS = 5
 _FEWEST_EPOCHS = 6
 # Shares of the budget. EASE's time and size grow fastest, and it adds the least.
 _IALS_SHARE, _EASE_SHARE = 0.3, 0.06
-# What a setting must score, as a multiple of the best so far. Width costs more, so it must earn more.
+# What a setting must score, as a multiple of the best so far. Width costs more, so must earn more.
 _GAIN, _WIDTH_GAIN = 1.001, 1.01
 _NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
 
@@ -170,7 +170,7 @@ class Search:
                     break
 
     def _widen(self, name: str) -> None:
-        """Doubles the vectors of the last such member while that gains, as it does on large data."""
+        """Doubles the vectors of the last such member while that gains, as on large data."""
         places = [number for number, tried in enumerate(self.kept) if tried.member.name == name]
         for place in places[-1:]:
             while True:
