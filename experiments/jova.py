@@ -22,7 +22,7 @@ _PUBLISHED = flags.DEFINE_enum(
 _BETA = flags.DEFINE_float("beta", 0.01, "the weight of the hinge in the paper's model")
 _BUDGET = flags.DEFINE_float("budget", 120, "seconds of tuning for each model")
 
-_PAPER = {
+_PAPER = runner.PLAIN_TRAINING | {
     "hidden": (320, 320),
     "latent": 80,
     "batch_size": 1500,
@@ -30,9 +30,6 @@ _PAPER = {
     "every_cell": True,
     "learning_rate": 0.003,
     "kl_weight": 0.01,
-    "kl_by_length": False,
-    "averaging": 0,
-    "user_share": 0.5,
     "dropout": 0,
     "normalize": False,
     # The model peaks within a few hundred slow steps and then overfits.
@@ -51,7 +48,8 @@ def main() -> None:
     rows = {name: Row(name) for name in ("popular", *_BASELINES)} | {
         "paper_jova": Row("jova", _PAPER, tuned=False),
         "paper_jova_hinge": Row("jova_hinge", _PAPER | {"hinge_weight": _BETA.value}, tuned=False),
-        **{name: Row(name) for name in ("jova_hinge", "ease", "ials")},
+        "jova_hinge": Row("jova_hinge", runner.PLAIN_TRAINING),
+        **{name: Row(name) for name in ("ease", "ials")},
     }
     results = runner.Experiment(split, lambda fitted: score(fitted, split), _BUDGET.value).run(rows)
     scores = {name: with_f1_of_means(result.scores) for name, result in results.items()}

@@ -31,6 +31,15 @@ _QUICK = flags.DEFINE_bool("quick", False, "one trial, one seed and one epoch, a
 _log = logging.getLogger("jaxrec.experiments")
 _PACKAGES = "jaxrec", "jax", "jaxlib", "flax", "optax", "numpy", "scipy"
 
+PLAIN_TRAINING = {
+    "averaging": 0,
+    "kl_by_length": False,
+    "user_share": 0.5,
+    "learning_rate": 0.002,
+    "patience": 5,
+}
+"""Our JoVA without the additions that the models it is set beside also lack."""
+
 
 class Row(NamedTuple):
     model: str

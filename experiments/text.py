@@ -40,9 +40,9 @@ _TABLES: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "ours_tfidf_shuffled": ("vae_hprior", _TFIDF),
     },
     "JoVA-Hinge with and without priors": {
-        "jova_hinge": ("jova_hinge", {}),
-        "jova_hinge_word2vec": ("jova_hinge", _WORD2VEC),
-        "jova_hinge_tfidf": ("jova_hinge", _TFIDF),
+        "jova_hinge": ("jova_hinge", runner.PLAIN_TRAINING),
+        "jova_hinge_word2vec": ("jova_hinge", runner.PLAIN_TRAINING | _WORD2VEC),
+        "jova_hinge_tfidf": ("jova_hinge", runner.PLAIN_TRAINING | _TFIDF),
     },
 }
 # One draw of one or two reviews is mostly luck, so each user's score is a mean over several.

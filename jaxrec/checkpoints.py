@@ -27,13 +27,14 @@ class Checkpoints:
     folder: Path
     job: Mapping[str, Any]
     """All that the result depends on, as JSON values."""
-    seconds: float = 60
+    seconds: float
     """How long training runs between saves."""
+    resuming: bool
 
     @classmethod
     def open(cls, out: Path, job: Mapping[str, Any], resume: bool, seconds: float) -> Self:
         """Those in the model folder `out` if resuming, and else none yet."""
-        checkpoints = cls(out / storage.CHECKPOINTS, job, seconds)
+        checkpoints = cls(out / storage.CHECKPOINTS, job, seconds, resume)
         parts = list(filter(storage.holds_model, checkpoints.folder.glob("*")))
         if not resume:
             if parts:
@@ -57,7 +58,7 @@ class Checkpoints:
             storage.write(self._part(name), fields | {"job": self.job}, numbered)
 
     def load(self, name: str) -> tuple[dict[str, Any], list[np.ndarray]] | None:
-        if not storage.holds_model(self._part(name)):
+        if not (self.resuming and storage.holds_model(self._part(name))):
             return None
         fields, arrays = storage.read(self._part(name))
         return fields, [arrays[str(number)] for number in range(len(arrays))]

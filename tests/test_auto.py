@@ -84,10 +84,16 @@ def test_it_skips_what_the_time_or_the_memory_cannot_hold(reviews, monkeypatch, 
 
     caplog.set_level(logging.INFO, "jaxrec")
     monkeypatch.setattr(search, "fit_seconds", fit_seconds)
-    monkeypatch.setattr(search, "device_memory", lambda: 4e6)
+    monkeypatch.setattr(budget, "device_memory", lambda: 4e6)
     assert names(jaxrec.fit(reviews.drop(columns="review"))) <= {"item_knn", "svd", "ease"}
     assert "Skipped jova_hinge: it needs more memory" in caplog.text
     assert "Skipped ials" in caplog.text and "larger budget" in caplog.text
+
+
+def test_with_too_few_users_to_validate_it_still_blends_and_reads_text(reviews):
+    fitted = jaxrec.fit(reviews[reviews.user.isin(reviews.user.unique()[:20])])
+    assert names(fitted) == {"ials", "item_knn", "vae_hprior"} and not fitted.training.bands
+    assert len(fitted.recommend(text="robots")) == 10
 
 
 def test_with_no_time_at_all_it_gives_popularity_and_says_so(reviews, caplog):

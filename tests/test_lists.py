@@ -73,6 +73,11 @@ def test_a_title_that_fits_two_items_is_not_guessed(fitted):
         fitted.with_titles({"x": "Heat"})
 
 
+def test_an_unknown_id_is_not_taken_for_a_title(fitted):
+    titles = fitted.with_titles({1: "1408 (2007)"}).titles
+    assert titles.find([1408, "1408 (2007)"]).tolist() == [-1, 0]
+
+
 def test_a_history_may_name_titles(fitted):
     by_title = fitted.recommend(
         history=pd.DataFrame({"user": "new", "title": ["Up", "The Matrix"]})

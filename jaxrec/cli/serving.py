@@ -27,7 +27,7 @@ def recommend(values: FlagValues, folder: str) -> None:
     recommender = _open(values, folder)
     history = values.history and _read(values, values.history, recommender, history=True)
     parts = recommender.recommend_in_parts(
-        values.user or None,
+        users=values.user or None,
         history=history,
         k=values.k,
         allow_seen=values.allow_seen,

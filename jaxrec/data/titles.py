@@ -103,6 +103,8 @@ class Titles:
         return dataclasses.replace(data, item_ids=Ids(names))
 
     def _find_title(self, name: str) -> int:
+        if name.isdigit():  # An unknown id, though there is a film called "1408".
+            return -1
         exact, plain = self._by_form
         matches = exact.get(name) or plain.get(_plain(name)) or [-1]
         if len(matches) > 1:

@@ -84,14 +84,14 @@ def fit_single(
     model: Model, data: Interactions, priors: Side, run: Run, deadline: float = math.inf
 ) -> Fit:
     """Fits `model` on all of `data`."""
-    examples, known = prepare(model, data, priors)
+    examples, known = _prepare(model, data, priors)
     if not isinstance(model, GradientModel):
         return Fit(model, learn(model, examples, run, 0)[0], known, Training(run.seed))
     per_epoch = model.steps_per_epoch(examples)
     unvalidated = max(_UNVALIDATED_EPOCHS * per_epoch, _UNVALIDATED_STEPS)
     training = Training(run.seed, run.steps or (run.epochs or 0) * per_epoch or unvalidated)
     if not run.steps and (held := rehearsal(model, data, priors, run.validation)):
-        training, state = rehearse(model, held, run, halfway(deadline))
+        training, state = rehearse(model, held, run, _halfway(deadline))
         step, _, score = best_of(training.curve)
         _log.info(f"Validation NDCG@{VALIDATION_K} peaked at {score:.4f}, at step {step}.")
         training = with_bands(training, model, state, held)
@@ -123,7 +123,7 @@ def rehearsal(
 ) -> Rehearsal | None:
     """Holds out what `validation` says, or gives None if that is too little to go by."""
     if isinstance(validation, HeldOutUsers):
-        examples, known = prepare(model, data, priors)
+        examples, known = _prepare(model, data, priors)
         return Rehearsal(examples, known.task(validation.targets, validation.history)[0])
     if not validation:
         return None
@@ -133,7 +133,7 @@ def rehearsal(
     if np.count_nonzero(np.diff(held.likes.indptr)) < _FEWEST_USERS:
         _log.warning("Too few users have likes to spare for validation, so there is none.")
         return None
-    examples, known = prepare(model, rest, priors)
+    examples, known = _prepare(model, rest, priors)
     return Rehearsal(examples, known.task(held, None)[0])
 
 
@@ -141,7 +141,7 @@ def rehearse(
     model: Model, held: Rehearsal, run: Run, deadline: float = math.inf
 ) -> tuple[Training, State]:
     """Fits the rehearsal's examples, and returns the curve on its task and the best state."""
-    examples, task = held.examples, validation_task(model, held)
+    examples, task = held.examples, _validation_task(model, held)
 
     def measure(state: State) -> float:
         return _evaluate(model, state, task, run.seed).ndcg(VALIDATION_K)
@@ -161,7 +161,7 @@ def rehearse(
     return Training(run.seed, steps, tuple(curve)), _finite(model.freeze(params, examples))
 
 
-def validation_task(model: Model, held: Rehearsal) -> Task:
+def _validation_task(model: Model, held: Rehearsal) -> Task:
     """The rehearsal's task, for as many users as are worth the time."""
     users = model.validation_users if isinstance(model, Trainable) else Trainable.validation_users
     return held.task.sample(users, np.random.default_rng(0))
@@ -169,7 +169,7 @@ def validation_task(model: Model, held: Rehearsal) -> Task:
 
 def with_bands(training: Training, model: Model, state: State, held: Rehearsal) -> Training:
     """Adds how the rehearsed `state` does by the length of a history, beside popularity."""
-    task = validation_task(model, held)
+    task = _validation_task(model, held)
     by_user = _evaluate(model, state, task, training.seed).ndcg_by_user(VALIDATION_K)
     return dataclasses.replace(training, bands=popularity_bands(by_user, held.examples, task))
 
@@ -180,14 +180,18 @@ def popularity_bands(by_user: np.ndarray, examples: Examples, task: Task) -> tup
     return bands(np.diff(task.queries.history.indptr), by_user, baseline)
 
 
-def prepare(model: Model, data: Interactions, priors: Side) -> tuple[Examples, Known]:
+def require_likes(data: Interactions) -> None:
     if not data.liked.any():
         raise InputError(f"Nothing is liked, as only {data.rule}. Set a lower min_rating.")
+
+
+def _prepare(model: Model, data: Interactions, priors: Side) -> tuple[Examples, Known]:
+    require_likes(data)
     side = model.side(data, priors)
     return Examples(data, side), Known.of(data, side if model.reads_text else Side())
 
 
-def halfway(deadline: float) -> float:
+def _halfway(deadline: float) -> float:
     """When a rehearsal must end, to leave as long again for training on all rows."""
     return (time.monotonic() + deadline) / 2
 

@@ -20,7 +20,11 @@ NEW_USER = "new"
 
 
 def whom(
-    fitted: Fitted, users: Names, items: Names, text: Names, history: "Data | None"
+    fitted: Fitted,
+    users: Names = None,
+    items: Names = None,
+    text: Names = None,
+    history: "Data | None" = None,
 ) -> tuple[pd.Index, Queries]:
     """The label and the query of each user that `recommend`'s arguments describe."""
     known, one_new_user = fitted.known, items is not None or text is not None

@@ -93,7 +93,7 @@ def fit(
     try:
         config, state, known, training = fit_model(config, data, priors, run, started)
     except InputError:
-        if run.checkpoints:  # Resuming would only meet the same error.
+        if run.checkpoints and not resume:  # Resuming would only meet the same error.
             run.checkpoints.remove()
         raise
     fitted = Recommender(model, config, state, training, data.conventions, known, names)

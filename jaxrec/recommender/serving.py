@@ -52,16 +52,7 @@ class Recommender(Fitted):
         """The same model with names for its items, in any form that `read_titles` takes."""
         return dataclasses.replace(self, titles=Titles.of(titles, self.item_ids))
 
-    def recommend(self, users: Names = None, **request: Any) -> pd.DataFrame:
-        """The best items for each user. It takes the arguments of `recommend_in_parts`.
-
-        Returns:
-            The columns `user`, `rank` (from 1), `item` and `score`, then `title` and `because` if
-            there are titles or `explain` is set.
-        """
-        return pd.concat(self.recommend_in_parts(users, **request), ignore_index=True)
-
-    def recommend_in_parts(
+    def recommend(
         self,
         users: Names = None,
         *,
@@ -73,8 +64,8 @@ class Recommender(Fitted):
         exclude: Names = None,
         allow_seen: bool = False,
         explain: bool = False,
-    ) -> Iterator[pd.DataFrame]:
-        """Yields lists for some users at a time, so that they need not all fit in memory.
+    ) -> pd.DataFrame:
+        """The best `k` items for each user.
 
         Give `users`, or `items` and `text` alone or together, or `history`; or none for everyone.
         A user with no like and no word that the model knows gets popular items, with a warning.
@@ -89,10 +80,26 @@ class Recommender(Fitted):
             exclude: items never to list.
             allow_seen: whether a user's own items may be listed.
             explain: whether to name the main cause of each line, as `Recommender.explain` does.
+
+        Returns:
+            The columns `user`, `rank` (from 1), `item` and `score`, then `title` and `because` if
+            there are titles or `explain` is set.
         """
+        whom: dict[str, Any] = {"users": users, "items": items, "text": text, "history": history}
+        parts = self.recommend_in_parts(
+            **whom, k=k, only=only, exclude=exclude, allow_seen=allow_seen, explain=explain
+        )
+        return pd.concat(parts, ignore_index=True)
+
+    def recommend_in_parts(
+        self, *, k: int = 10, allow_seen: bool = False, explain: bool = False, **request: Any
+    ) -> Iterator[pd.DataFrame]:
+        """`recommend`, for some users at a time, so that the lists need not all fit in memory."""
         k = min(checked("k", k, int, least=1), len(self.item_ids))
-        labels, queries = asking.whom(self, users, items, text, history)
-        allowed = asking.allowed_items(self, only, exclude)
+        allowed = asking.allowed_items(
+            self, request.pop("only", None), request.pop("exclude", None)
+        )
+        labels, queries = asking.whom(self, **request)
         if allow_seen:
             queries = dataclasses.replace(queries, exclude=sparse.csr_array(queries.exclude.shape))
         if explain:
@@ -146,7 +153,7 @@ class Recommender(Fitted):
         """
         self._require_personal()
         k, number = checked("k", k, int, least=1), asking.one_item(self, item)
-        _, query = asking.whom(self, user, items, text, None)
+        _, query = asking.whom(self, user, items, text)
         if len(query) != 1:
             raise InputError("Give one user, or the items of one new user.")
         likes, falls = effects(self._scorer(), self.known, query, np.array([number]))

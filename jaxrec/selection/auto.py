@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxrec.data import HeldOutUsers, Interactions
 from jaxrec.evaluation import Known
-from jaxrec.models import Model, configure
+from jaxrec.models import Model
 from jaxrec.models.auto import Auto
 from jaxrec.models.blend import equal_sum
 from jaxrec.models.fitting import (
@@ -22,6 +22,7 @@ from jaxrec.models.fitting import (
     fit_single,
     popularity_bands,
     rehearsal,
+    require_likes,
     with_bands,
 )
 from jaxrec.models.parts import shares
@@ -29,8 +30,9 @@ from jaxrec.models.plans import Member, plan_text
 from jaxrec.models.popular import Popular
 from jaxrec.models.records import VALIDATION_K, Attempt, Training
 from jaxrec.selection.blending import Evidence, useful
-from jaxrec.selection.budget import Clock, fit_seconds
-from jaxrec.selection.search import BLEND_USERS, Search, Tried, priors_for, unvalidated_members
+from jaxrec.selection.budget import Clock
+from jaxrec.selection.search import BLEND_USERS, Search, Tried, priors_for
+from jaxrec.selection.starts import unvalidated
 from jaxrec.text import Side
 from jaxrec.training import Examples, Params
 
@@ -74,6 +76,7 @@ def fit_model(
 
 def _choose(model: Auto, search: Search) -> tuple[_Choice, dict[int, Tried]]:
     data, run = search.data, search.run
+    require_likes(data)
     held = rehearsal(Popular(), data, Side(), run.validation)
     if held and model.plan:
         search.follow(model.members)
@@ -81,7 +84,7 @@ def _choose(model: Auto, search: Search) -> tuple[_Choice, dict[int, Tried]]:
         search.explore()
         search.kept.sort(key=lambda tried: -np.nan_to_num(tried.score))
     if not (held and search.kept):
-        members = model.members or _affordable(unvalidated_members(data, run), data, search.clock)
+        members = model.members or unvalidated(data, run, search.clock.left())
         blend = equal_sum(len(members), jax.random.key(run.seed))
         return _Choice(Auto(plan_text(members)), blend, Training(run.seed)), {}
 
@@ -138,18 +141,6 @@ def _refit(
         _log.warning(f"The budget ran out, so {member.name} has not seen the validation likes.")
     known = Known.of(data, tried.side if model.reads_text else Side())
     return Fit(model, tried.state, known, Training(run.seed))
-
-
-def _affordable(members: list[Member], data: Interactions, clock: Clock) -> list[Member]:
-    """Those that can be fitted once in the time left, or else popularity."""
-    seconds, chosen = clock.left(), []
-    for member in members:
-        if (needed := fit_seconds(member.model, Examples(data))) < seconds:
-            seconds -= needed
-            chosen.append(member)
-    if not chosen:
-        _log.warning("The budget is too small for a personal model.")
-    return chosen or [Member("popular", configure("popular", {}))]
 
 
 def _resumed(run: Run) -> _Choice | None:

@@ -1,4 +1,4 @@
-"""Keeping a fit within its time: a clock, and guesses at what a model will cost."""
+"""Keeping a fit within its time and memory: a clock, and guesses at what a model will cost."""
 
 import functools
 import math
@@ -9,13 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrec.data import Interactions
-from jaxrec.devices import agreed
+from jaxrec.devices import Layout, agreed, device_memory
 from jaxrec.models import GradientModel, Model
 from jaxrec.models.ease import Ease
 from jaxrec.models.ials import Ials
 from jaxrec.models.item_knn import ItemKnn
+from jaxrec.models.mult_dae import MultDae
 from jaxrec.models.svd import Svd
+from jaxrec.models.vae_hprior import VaeHPrior
 from jaxrec.training import Examples
 
 
@@ -38,6 +39,9 @@ class Clock:
 
 def fit_seconds(model: Model, examples: Examples, steps: int = 0) -> float:
     """About how long one fit takes, compilation included."""
+    if isinstance(model, VaeHPrior) and examples.data.texts is not None:
+        features = 2 + 6e4 * sum(map(len, examples.data.texts)) / _rate(np)
+        return features + fit_seconds(_stand_in(model), examples, steps)
     likes = examples.likes
     users, items = likes.shape
     co_likes = np.sum(np.diff(likes.indptr).astype(float) ** 2)
@@ -62,10 +66,15 @@ def scoring_seconds(users: int, items: int) -> float:
     return 1 + 2500 * users * items / _rate(jnp)
 
 
-def text_seconds(data: Interactions) -> float:
-    """About how long TF-IDF features take."""
-    assert data.texts is not None
-    return 2 + 6e4 * sum(map(len, data.texts)) / _rate(np)
+def has_room(model: Model, examples: Examples, held: int = 0) -> bool:
+    """Whether fitting leaves half the memory free, when other members hold `held` bytes."""
+    needed = _stand_in(model).memory(examples, Layout()) + 2 * held
+    return bool(agreed(needed < device_memory() / 2))
+
+
+def _stand_in(model: Model) -> Model:
+    """A text model has no shape until its features are made. Mult-DAE's is much the same."""
+    return MultDae() if isinstance(model, VaeHPrior) else model
 
 
 @functools.cache

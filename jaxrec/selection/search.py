@@ -1,27 +1,23 @@
-"""Which members `auto` tries, with what settings, and when it stops.
-
-Starting settings follow from the size and the density of the data. Each is then walked up or
-down while validation improves and the budget lasts.
-"""
+"""Trying members for `auto`, and walking their settings while validation gains and time lasts."""
 
 import dataclasses
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 
 from jaxrec.data import Interactions
-from jaxrec.devices import Layout, agreed, device_memory
 from jaxrec.errors import InputError
 from jaxrec.evaluation import Task
-from jaxrec.models import GradientModel, Model, State, configure
+from jaxrec.models import GradientModel, Model, State
 from jaxrec.models.fitting import Run, learn, rehearsal, rehearse
 from jaxrec.models.plans import Member
 from jaxrec.models.records import VALIDATION_K, Attempt
-from jaxrec.selection.budget import Clock, fit_seconds, scoring_seconds, text_seconds
+from jaxrec.selection import starts
+from jaxrec.selection.budget import Clock, fit_seconds, has_room, scoring_seconds
 from jaxrec.text import Side
 from jaxrec.training import Examples, Point, Trainable, best_of
 
@@ -33,7 +29,7 @@ _CLOSING_SECONDS = 5
 # A VAE that gets fewer passes than this adds nothing to the others.
 _FEWEST_EPOCHS = 6
 # Shares of the budget. EASE's time and size grow fastest, and it adds the least.
-_IALS_SHARE, _EASE_SHARE = 0.3, 0.06
+_TEXT_SHARE, _IALS_SHARE, _EASE_SHARE = 0.6, 0.3, 0.06
 # What a setting must score, as a multiple of the best so far. Width costs more, so must earn more.
 _GAIN, _WIDTH_GAIN = 1.001, 1.01
 _NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
@@ -60,12 +56,6 @@ def priors_for(model: Model, priors: Side) -> Side:
     return priors if getattr(model, "takes_item_priors", False) else Side()
 
 
-def unvalidated_members(data: Interactions, run: Run) -> list[Member]:
-    """The members when there is nothing to validate on."""
-    members = [_ials(data, 256), _member("item_knn")]
-    return members + [_member("jova_hinge")] * bool(run.epochs or run.steps)
-
-
 @dataclasses.dataclass
 class Search:
     data: Interactions
@@ -77,26 +67,22 @@ class Search:
 
     def explore(self) -> None:
         """Keeps the best setting of each kind of member that there is time and memory for."""
-        examples, smaller_side = Examples(self.data), min(self.data.shape)
-        sizes = [_ials(self.data, latent) for latent in (256, 64)]
-        ials = self._add(next((m for m in sizes if not self._obstacle(m)), sizes[-1]))
-        if self.data.texts is not None:
-            self._add_vae(_member("vae_hprior"), 0.6, text_seconds(self.data))
-        self._add(_member("item_knn"))
-        for latent in sorted({min(most, max(1, smaller_side // 8)) for most in (32, 256)}):
-            self._add(_member("svd", latent=latent))
+        sizes = starts.ials_sizes(self.data)
+        ials = self._add(next((size for size in sizes if not self._obstacle(size)), sizes[-1]))
+        for reader in starts.readers(self.data):
+            self._add_vae(reader, _TEXT_SHARE)
+        for member in (starts.member("item_knn"), *starts.svds(self.data)):
+            self._add(member)
         if ials:
             self._climb(
-                ials,
-                [_scaled("regularization"), _scaled("regularization", "confidence")],
-                _IALS_SHARE,
+                ials, [["regularization"], ["regularization", "confidence"]], 1.5, _IALS_SHARE
             )
-        regularization = _rounded(65 * math.sqrt(self.data.likes.nnz / self.data.shape[1]))
-        ease = _member("ease", regularization=regularization, damping=0.5)
-        too_slow = fit_seconds(ease.model, examples) > max(2, _EASE_SHARE * self.clock.budget / 3)
+        ease = starts.ease(self.data)
+        longest = max(2, _EASE_SHARE * self.clock.budget / 3)
+        too_slow = fit_seconds(ease.model, Examples(self.data)) > longest
         if tried := self._add(ease, _NO_TIME if too_slow else None):
-            self._climb(tried, [_scaled("regularization", factor=2.5)], _EASE_SHARE)
-        self._add_vae(_member("jova_hinge"), 1)
+            self._climb(tried, [["regularization"]], 2.5, _EASE_SHARE)
+        self._add_vae(starts.member("jova_hinge"), 1)
         for name in ("ials", "svd"):
             self._widen(name)
 
@@ -123,15 +109,14 @@ class Search:
         _log.info(f"Skipped {member.text()}: {obstacle}")
         return None
 
-    def _add_vae(self, member: Member, share: float, features_seconds: float = 0) -> None:
+    def _add_vae(self, member: Member, share: float) -> None:
+        model = member.model
+        assert isinstance(model, GradientModel)
         # Half of its share is for training again on all rows.
         seconds = share * (self.spare() - self._scoring(BLEND_USERS)) / 2.1
-        # A text model has no shape until its features are made. Mult-DAE's is much the same.
-        like = configure("mult_dae", {}) if features_seconds else member.model
-        assert isinstance(like, GradientModel)
         examples = Examples(self.data)
-        needed = fit_seconds(like, examples, _FEWEST_EPOCHS * like.steps_per_epoch(examples))
-        obstacle = _NO_TIME if features_seconds + needed > seconds else self._crowding(like)
+        needed = fit_seconds(model, examples, _FEWEST_EPOCHS * model.steps_per_epoch(examples))
+        obstacle = _NO_TIME if needed > seconds else self._crowding(model)
         # It ends with a validation, after the deadline.
         self._add(member, obstacle, seconds - self._scoring(Trainable.validation_users))
 
@@ -142,30 +127,25 @@ class Search:
 
     def _crowding(self, model: Model) -> str:
         held = sum(leaf.nbytes for tried in self.kept for leaf in jax.tree.leaves(tried.state))
-        needed = model.memory(Examples(self.data), Layout()) + 2 * held
-        return _NO_MEMORY if agreed(needed > device_memory() / 2) else ""
+        return "" if has_room(model, Examples(self.data), held) else _NO_MEMORY
 
     def _scoring(self, users: int) -> float:
         return scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
 
-    def _climb(
-        self, best: Tried, moves: Sequence[Callable[[Model, int], Model]], share: float
-    ) -> None:
-        """Takes each move in whichever direction gains, for as long as it does."""
+    def _climb(self, best: Tried, moves: list[list[str]], factor: float, share: float) -> None:
+        """Scales each move's options up or else down by `factor`, for as long as that gains."""
         place = next(number for number, tried in enumerate(self.kept) if tried is best)
         until = self.clock.now() + min(share * self.clock.budget, self.spare() / 2)
-        for move in moves:
-            for direction in (1, -1):
+        for names in moves:
+            for scale in (factor, 1 / factor):
                 origin = best
                 while self.clock.now() + best.seconds < until:
-                    tried = self._try(
-                        best.member._replace(model=move(best.member.model, direction))
-                    )
+                    old = vars(best.member.model)
+                    new = {name: max(1, starts.rounded(scale * old[name])) for name in names}
+                    tried = self._try(starts.member(best.member.name, **old | new))
                     if tried.score <= best.score * _GAIN:
                         break
-                    self.kept[place] = best = tried._replace(
-                        seconds=min(tried.seconds, best.seconds)
-                    )
+                    self.kept[place] = best = tried
                 if best is not origin:
                     break
 
@@ -176,7 +156,7 @@ class Search:
             while True:
                 best = self.kept[place]
                 latent = 2 * vars(best.member.model)["latent"]
-                wider = _member(name, **vars(best.member.model) | {"latent": latent})
+                wider = starts.member(name, **vars(best.member.model) | {"latent": latent})
                 if latent > min(self.data.shape) / 16 or self._obstacle(wider):
                     break
                 if (tried := self._try(wider)).score <= best.score * _WIDTH_GAIN:
@@ -204,35 +184,3 @@ class Search:
                 f"NDCG@{VALIDATION_K} {tried.score:.4f} in {spent:3.0f} s: {tried.member.text()}"
             )
         return tried
-
-
-def _member(name: str, **options: Any) -> Member:
-    return Member(name, configure(name, options))
-
-
-def _ials(data: Interactions, latent: int) -> Member:
-    """Sparser data needs more trust in a like, and the penalty must match the noise's spectrum."""
-    side, likes = math.sqrt(math.prod(data.shape)), data.likes.nnz
-    confidence = 1.3 * side / math.sqrt(likes)
-    return _member(
-        "ials",
-        latent=min(latent, *data.shape),
-        confidence=_rounded(confidence),
-        regularization=_rounded(
-            0.92 * confidence * math.sqrt(likes / side) * (latent / 256) ** 0.5
-        ),
-    )
-
-
-def _scaled(*names: str, factor: float = 1.5) -> Callable[[Model, int], Model]:
-    def move(model: Model, direction: int) -> Model:
-        values = {
-            name: max(1, _rounded(getattr(model, name) * factor**direction)) for name in names
-        }
-        return dataclasses.replace(model, **values)
-
-    return move
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.2g}")
