@@ -63,7 +63,7 @@ def fit_seconds(model: Model, examples: Examples, steps: int = 0) -> float:
 
 def scoring_seconds(users: int, items: int) -> float:
     """About how long one member takes to rank for so many users."""
-    return 1 + 2500 * users * items / _rate(jnp)
+    return 1 + 1200 * users * items / _rate(jnp)
 
 
 def has_room(model: Model, examples: Examples, held: int = 0) -> bool:
