@@ -3,7 +3,7 @@ PYTHON ?= $(shell command -v python3 || command -v python)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-slow lint
 
 install: $(VENV)/.installed
 
@@ -11,7 +11,10 @@ demo: $(VENV)/.installed
 	$(BIN)/jaxrec demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow"
+
+test-slow: $(VENV)/.installed-test
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m slow
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

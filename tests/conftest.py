@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -10,6 +11,13 @@ from jaxrec.cli.main import run
 # The tests' data is tiny, so compiling it well would take longer than running it badly.
 jax.config.update("jax_disable_most_optimizations", True)
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # For the processes that tests start.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_old_programs():
+    """Each compiled program holds memory maps, and Linux aborts a process with 65,530 of them."""
+    jax.clear_caches()
+    gc.collect()
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from scipy import sparse
 
 import jaxrec
 
+pytestmark = pytest.mark.slow
 # Row 0 has explicit zeros and unsorted indices, row 1 is empty, and row 2 has every item.
 UNTIDY = sparse.csr_array(([1, 0, 1, 1, 1, 1, 1], [3, 1, 0, 2, 0, 3, 1], [0, 3, 3, 7]), (3, 4))
 MATRICES = {

@@ -103,6 +103,7 @@ def finished(*processes):
     return notes
 
 
+@pytest.mark.slow
 def test_one_device_four_devices_and_two_processes_train_alike(reviews, tmp_path):
     reviews.to_csv(data := tmp_path / "a.csv", index=False)
     # Blocks of 75 users do not divide among four devices.

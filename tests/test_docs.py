@@ -15,6 +15,7 @@ def examples(page, language):
 
 
 @pytest.mark.parametrize("page", ["python.md", "text.md", "jax.md", "comparing.md"])
+@pytest.mark.slow
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -28,6 +29,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", ["cli.md", "models.md", "text.md", "comparing.md", "speed.md"])
+@pytest.mark.slow
 def test_command_examples_run(page, reviews, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     numbers, titles = pd.factorize(reviews.item)

@@ -10,6 +10,7 @@ import pytest
 
 import jaxrec
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 
 
@@ -73,7 +74,9 @@ def test_text_quick_mode(run):
     assert cells(report, "Mult-VAE", "mult_vae")[2:] == [""] * 3
 
 
-def test_the_benchmark_scores_lists_as_the_evaluator_does(run, reviews):
+def test_the_benchmark_scores_lists_as_the_evaluator_does(run, reviews, tmp_path):
+    reviews = reviews[reviews.rating >= 4]  # The peers cannot be told of dislikes.
+    reviews.to_csv(tmp_path / "reviews.csv", index=False)
     report = run("benchmark", "--parts=ease", "--rounds=1").stdout
     parts = jaxrec.split(reviews)
     direct = jaxrec.fit(parts.train, "ease", regularization=300).evaluate(parts.test)["ndcg@10"]

@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal
 import jaxrec
 from jaxrec.checkpoints import Checkpoints
 
+pytestmark = pytest.mark.slow
 OPTIONS = {"hidden": 16, "latent": 4, "batch_size": 70, "kl_anneal_steps": 900, "averaging": 0.9}
 OPTIONS |= {"validate_every": 33, "patience": 99}
 FIT = ["fit", "a.csv", "--out=model", "--model=mult_vae", "--epochs=150"]

@@ -2,8 +2,10 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+import pytest
 
 
+@pytest.mark.slow
 def test_the_colab_notebook_runs_and_learns(tmp_path):
     notebook = nbformat.read(Path(__file__).parents[1] / "notebooks" / "colab.ipynb", 4)
     checks = """

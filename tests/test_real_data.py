@@ -34,6 +34,7 @@ def test_popularity_matches_an_independent_evaluation(real_data, name, ndcg, f1)
 
 
 @pytest.mark.parametrize("model", ["jova_hinge", "mult_vae"])
+@pytest.mark.slow
 def test_defaults_beat_popularity_on_imdb(real_data, model):
     train, test = jaxrec.hold_out(jaxrec.read(real_data / "imdb-reviews.parquet"), 0.2)
     baseline = jaxrec.fit(train, "popular").evaluate(test)["ndcg@10"]

@@ -69,8 +69,8 @@ def _new_user(fitted: Fitted, items: list[Any], texts: list[Any]) -> Queries:
     texts = [text if isinstance(text, str) else "" for text in texts]
     queries = fitted.known.new_queries(likes, likes, texts, np.zeros(len(texts), int))
     if texts and not queries.has_words.any():
-        outcome = ", so the list comes from the items alone" * bool(len(columns))
-        _log.warning(f"The model knows no word of the text{outcome}.")
+        outcome = "comes from the items alone" if len(columns) else "is not personal"
+        _log.warning(f"The model knows no word of the text, so the list {outcome}.")
     return queries
 
 

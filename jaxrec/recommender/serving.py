@@ -9,9 +9,11 @@ from typing import Any, Self
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from jax import Array
 from scipy import sparse
 
 from jaxrec import storage
+from jaxrec.blocks import Block
 from jaxrec.data import Data, Ids, Titles, TitleSource, read
 from jaxrec.devices import is_writer
 from jaxrec.errors import InputError
@@ -197,11 +199,11 @@ class Recommender(Fitted):
         score = self.model.scorer(self.state, self.training.seed)
         if not (queries and queries.blank.any() and self.falls_back):
             return score
-        shares = jnp.asarray(self.known.likes.sum(axis=0) / self.known.likes.nnz)
+        counts = jnp.asarray(self.known.likes.sum(axis=0))
 
-        def or_popular(block: Any) -> Any:
+        def or_popular(block: Block) -> Array:
             usable = block.lengths + (block.side.reviews if block.side else 0) > 0
-            return jnp.where(usable[:, None], score(block), shares)
+            return jnp.where(usable[:, None], score(block), counts)
 
         return or_popular
 
