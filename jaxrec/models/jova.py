@@ -28,6 +28,11 @@ class Jova(TextOptions, JointBatches, VariationalAutoencoder):
     """A user VAE and an item VAE, trained together and averaged."""
 
     takes_item_priors = True
+    search_space: ClassVar[Space] = {
+        **VariationalAutoencoder.search_space,
+        "user_share": [0.35, 0.5, 0.65],
+        "kl_by_length": [True, False],
+    }
 
     hidden: tuple[int, ...] = (400,)
     latent: int = 128
