@@ -30,11 +30,13 @@ class Checkpoints:
     seconds: float
     """How long training runs between saves."""
     resuming: bool
+    made_out: bool
+    """Whether the model folder is there only for these. If not, it is the user's, and stays."""
 
     @classmethod
     def open(cls, out: Path, job: Mapping[str, Any], resume: bool, seconds: float) -> Self:
         """Those in the model folder `out` if resuming, and else none yet."""
-        checkpoints = cls(out / storage.CHECKPOINTS, job, seconds, resume)
+        checkpoints = cls(out / storage.CHECKPOINTS, job, seconds, resume, not out.exists())
         parts = list(filter(storage.holds_model, checkpoints.folder.glob("*")))
         if not resume:
             if parts:
@@ -66,8 +68,8 @@ class Checkpoints:
     def remove(self) -> None:
         if is_writer() and self.folder.is_dir():
             shutil.rmtree(self.folder)
-            with contextlib.suppress(OSError):
-                self.folder.parent.rmdir()  # If the checkpoints were all that it held.
+            if self.made_out and not any(self.folder.parent.iterdir()):
+                self.folder.parent.rmdir()
 
     def _part(self, name: str) -> Path:
         return self.folder / hashlib.sha256(name.encode()).hexdigest()[:16]

@@ -83,6 +83,13 @@ def test_a_last_step_that_overflows_is_not_saved(reviews, tmp_path):
     assert not (tmp_path / "m").exists()
 
 
+def test_a_failed_fit_leaves_a_folder_that_the_user_made(reviews, tmp_path):
+    (out := tmp_path / "private").mkdir(mode=0o700)
+    with pytest.raises(jaxrec.InputError, match="Review text is needed"):
+        jaxrec.fit(reviews.drop(columns="review"), "text_knn", out=out)
+    assert out.stat().st_mode & 0o777 == 0o700 and not any(out.iterdir())
+
+
 def test_divergence_is_an_error_with_advice(reviews):
     with pytest.raises(jaxrec.InputError, match="learning_rate below"):
         jaxrec.fit(reviews, "mult_vae", validation=0, learning_rate=1e6, **SMALL)
