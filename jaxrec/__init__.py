@@ -7,28 +7,28 @@ from jaxrec.errors import InputError
 from jaxrec.version import __version__
 
 if TYPE_CHECKING:
-    from jaxrec.data import (
-        DATASETS,
+    from jaxrec.base.registry import DEFAULT_MODEL, MODELS, configure
+    from jaxrec.data.interactions import Interactions
+    from jaxrec.data.protocols import Split, split
+    from jaxrec.data.splits import (
         HeldOutLikes,
         HeldOutUsers,
-        Interactions,
-        Split,
         core,
         hold_out,
         hold_out_latest,
         hold_out_users,
-        read,
-        read_items,
-        read_titles,
-        split,
-        synthetic_reviews,
-        yelp_restaurants,
     )
-    from jaxrec.devices import join_cluster
-    from jaxrec.models import DEFAULT_MODEL, MODELS, configure
-    from jaxrec.recommender import Recommender, fit, load
-    from jaxrec.selection import Comparison, Tuning, compare, tune
-    from jaxrec.text import Priors, text_priors
+    from jaxrec.data.titles import read_items, read_titles
+    from jaxrec.datasets.synthetic import synthetic_reviews
+    from jaxrec.datasets.yelp import yelp_restaurants
+    from jaxrec.io.downloads import DATASETS
+    from jaxrec.recommender.fitting import fit
+    from jaxrec.recommender.recommender import Recommender, load
+    from jaxrec.selection.comparison import Comparison, compare
+    from jaxrec.selection.tuning import Tuning, tune
+    from jaxrec.text.profiles import Priors
+    from jaxrec.text.side import text_priors
+    from jaxrec.training.devices import join_cluster
 
 __all__ = [
     "DATASETS",
@@ -63,18 +63,42 @@ __all__ = [
     "yelp_restaurants",
 ]
 
-# Loaded on first use, and the lightest first, so that `import jaxrec.losses` brings in neither
-# pandas nor Flax, and `jaxrec.read` does not bring in JAX.
-_HOMES = "data", "text", "devices", "models", "selection", "recommender"
+# Each name is loaded on first use, so that `import jaxrec.losses` brings in neither pandas nor
+# Flax, and `jaxrec.read` does not bring in JAX.
+_HOMES = {
+    "io.downloads": ["DATASETS"],
+    "data.interactions": ["Interactions"],
+    "data.reading": ["read"],
+    "data.protocols": ["Split", "split"],
+    "data.splits": [
+        "HeldOutLikes",
+        "HeldOutUsers",
+        "core",
+        "hold_out",
+        "hold_out_latest",
+        "hold_out_users",
+    ],
+    "data.titles": ["read_items", "read_titles"],
+    "datasets.synthetic": ["synthetic_reviews"],
+    "datasets.yelp": ["yelp_restaurants"],
+    "text.profiles": ["Priors"],
+    "text.side": ["text_priors"],
+    "base.registry": ["DEFAULT_MODEL", "MODELS", "configure"],
+    "training.devices": ["join_cluster"],
+    "selection.comparison": ["Comparison", "compare"],
+    "selection.tuning": ["Tuning", "tune"],
+    "recommender.fitting": ["fit"],
+    "recommender.recommender": ["Recommender", "load"],
+}
 _SUBMODULES = "blocks", "losses", "metrics", "networks", "ranking", "sampling", "statistics"
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return importlib.import_module(f"jaxrec.{name}")
-    if name in __all__:
-        homes = (importlib.import_module(f"jaxrec.{home}") for home in _HOMES)
-        return next(getattr(home, name) for home in homes if hasattr(home, name))
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"jaxrec.{home}"), name)
     raise AttributeError(f"module 'jaxrec' has no attribute {name!r}")
 
 

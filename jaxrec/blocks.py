@@ -75,7 +75,7 @@ class Nonzeros:
             return self.dense.astype(matrix.dtype) @ matrix
         return self.sum_rows(self.values[:, None] * matrix[self.columns])
 
-    def struck_from(self, scores: Array) -> Array:
+    def mask_seen(self, scores: Array) -> Array:
         """`scores`, of the same shape, with minus infinity at the non-zeros."""
         return scores.at[self.rows, self.columns].add(jnp.where(self.values != 0, -jnp.inf, 0))
 

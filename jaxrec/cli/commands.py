@@ -10,7 +10,7 @@ from typing import NamedTuple
 from absl.flags import FlagValues
 
 import jaxrec
-from jaxrec.cli import flags, selecting, serving
+from jaxrec.cli import flags, recommending, selecting
 from jaxrec.cli.output import print_facts
 from jaxrec.errors import InputError
 from jaxrec.options import as_text
@@ -81,12 +81,12 @@ def inspect_data(values: FlagValues, path: flags.Paths) -> None:
 
 def fit(values: FlagValues, path: flags.Paths) -> None:
     """Train a model and save it in the folder --out."""
-    from jaxrec import storage
+    from jaxrec.io import folders
 
     started = time.monotonic()
     if not values.out:
         raise InputError("Name the folder to save the model in: --out=DIR.")
-    storage.check_destination(values.out)
+    folders.check_destination(values.out)
     cluster = values.coordinator, values.processes, values.process
     if None not in cluster:
         jaxrec.join_cluster(*cluster)
@@ -127,18 +127,20 @@ COMMANDS = {
         ],
     ),
     "recommend": Command(
-        serving.recommend,
+        recommending.recommend,
         ["DIR"],
         [flags.one_user, flags.many_users, flags.filters, *_LISTING, flags.reading],
     ),
     "similar": Command(
-        serving.similar, ["DIR"], [flags.one_item, flags.filters, *_LISTING, flags.encoding]
+        recommending.similar, ["DIR"], [flags.one_item, flags.filters, *_LISTING, flags.encoding]
     ),
     "explain": Command(
-        serving.explain, ["DIR"], [flags.one_item, flags.one_user, *_LISTING, flags.encoding]
+        recommending.explain, ["DIR"], [flags.one_item, flags.one_user, *_LISTING, flags.encoding]
     ),
     "evaluate": Command(
-        serving.evaluate, ["DIR", "TEST"], [flags.list_length, flags.json_output, flags.reading]
+        recommending.evaluate,
+        ["DIR", "TEST"],
+        [flags.list_length, flags.json_output, flags.reading],
     ),
     "compare": Command(
         selecting.compare,

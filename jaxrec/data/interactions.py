@@ -9,7 +9,7 @@ from scipy import sparse
 
 from jaxrec.data.ids import Ids
 from jaxrec.data.ratings import LikeRule
-from jaxrec.data.times import Times
+from jaxrec.io.times import Times
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,13 +1,11 @@
 """Which ratings count as a like."""
 
 import dataclasses
-from typing import Literal
 
 import numpy as np
 
 from jaxrec.errors import InputError
-
-Kind = Literal["rating", "count", "unnamed"]
+from jaxrec.io.columns import Kind
 
 
 @dataclasses.dataclass(frozen=True)

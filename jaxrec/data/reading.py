@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from jaxrec.data.cells import parse_ratings, place, rows_where
-from jaxrec.data.columns import ROLES, Choices, rating_kind
-from jaxrec.data.files import Paths, Reading, number_rows, read_table
 from jaxrec.data.ids import Ids, clean_ids
 from jaxrec.data.interactions import Conventions, Interactions, Remarks, Source
-from jaxrec.data.named import DATASETS
-from jaxrec.data.ratings import CHOSEN, NO_RATINGS, Kind, LikeRule, infer_rule
+from jaxrec.data.ratings import CHOSEN, NO_RATINGS, LikeRule, infer_rule
 from jaxrec.data.repeats import last_rows, latest_rated_rows
 from jaxrec.data.splits import core
-from jaxrec.data.times import Times
 from jaxrec.errors import InputError
+from jaxrec.io.cells import parse_ratings, place, rows_where
+from jaxrec.io.columns import ROLES, Choices, Kind, rating_kind
+from jaxrec.io.downloads import DATASETS
+from jaxrec.io.files import Paths, Reading, number_rows, read_table
+from jaxrec.io.times import Times
 from jaxrec.options import checked
 
 _log = logging.getLogger(__name__)

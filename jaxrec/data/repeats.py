@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from jaxrec.data.times import time_readings
 from jaxrec.errors import InputError
+from jaxrec.io.times import time_readings
 
 
 def last_rows(pair_of_row: np.ndarray) -> np.ndarray:

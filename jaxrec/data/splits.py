@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxrec.data.columns import usual_names
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
+from jaxrec.io.columns import usual_names
 from jaxrec.options import checked
 
 

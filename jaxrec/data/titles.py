@@ -11,11 +11,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from jaxrec.data.columns import Choices, key_of
-from jaxrec.data.files import Reading, number_rows, read_table
 from jaxrec.data.ids import Ids, clean_ids, id_text
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
+from jaxrec.io.columns import Choices, key_of
+from jaxrec.io.files import Reading, number_rows, read_table
 
 _log = logging.getLogger(__name__)
 

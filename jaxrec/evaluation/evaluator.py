@@ -9,7 +9,7 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec import metrics
-from jaxrec.evaluation.lists import Queries, Scorer, top_lists
+from jaxrec.retrieval.lists import Queries, Scorer, top_lists
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,7 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.blocks import Block
-from jaxrec.training import Examples, Params
+from jaxrec.training.trainable import Params, TrainingData
 
 # Each like may gather a row as long as the catalogue, so only a few are held at once.
 _LIKES_AT_ONCE = 64
@@ -33,7 +33,7 @@ def log_odds(rows: sparse.csr_array) -> np.ndarray:
     return np.log((counts + 0.5) / (rows.shape[0] - counts + 0.5)).astype(np.float32)
 
 
-def shares(examples: Examples) -> Array:
+def shares(examples: TrainingData) -> Array:
     """`[items]`, each item's share of all likes."""
     return jnp.asarray(examples.likes.sum(axis=0) / examples.likes.nnz, jnp.float32)
 

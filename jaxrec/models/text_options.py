@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from jaxrec.data import Interactions
+from jaxrec.base.model import Model
+from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
-from jaxrec.models.base import Model
 from jaxrec.options import option
-from jaxrec.text import FeatureKind, Recipe, Side, side_from_text
+from jaxrec.text.features import FeatureKind, Recipe
+from jaxrec.text.side import SideFeatures, side_from_text
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +36,7 @@ class TextOptions(Model):
         if self.vectors and self.text_features != "word2vec":
             raise InputError(f"vectors needs text_features=word2vec, not {self.text_features}.")
 
-    def side(self, data: Interactions, given: Side) -> Side:
+    def side(self, data: Interactions, given: SideFeatures) -> SideFeatures:
         if given.items and not self.takes_item_priors:
             raise InputError("This model takes no item_priors. Try jova_hinge.")
         if self.text_features == "none" or (
@@ -44,7 +45,7 @@ class TextOptions(Model):
             return given
         side = side_from_text(data, Recipe(self.text_features, self.text_width, self.vectors))
         if given.users:
-            return Side(given.users, side.items)
+            return SideFeatures(given.users, side.items)
         return dataclasses.replace(side, items=given.items or side.items)
 
 

@@ -13,16 +13,22 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxrec import storage
-from jaxrec.checkpoints import Checkpoints
-from jaxrec.data import Data, Ids, Interactions, Titles, TitleSource, Validation, read
+from jaxrec.base.model import Model
+from jaxrec.base.registry import DEFAULT_MODEL, configure
+from jaxrec.data.ids import Ids
+from jaxrec.data.interactions import Interactions
+from jaxrec.data.reading import Data, read
+from jaxrec.data.splits import Validation
+from jaxrec.data.titles import Titles, TitleSource
+from jaxrec.ensemble.fitting import fit_model
 from jaxrec.errors import InputError
-from jaxrec.models import DEFAULT_MODEL, Model, configure
-from jaxrec.models.fitting import Run
+from jaxrec.io import folders
 from jaxrec.options import as_text, checked
-from jaxrec.recommender.serving import Recommender
-from jaxrec.selection import fit_model
-from jaxrec.text import Priors, Profiles, Side
+from jaxrec.recommender.recommender import Recommender
+from jaxrec.text.profiles import Priors, Profiles
+from jaxrec.text.side import SideFeatures
+from jaxrec.training.checkpoints import Checkpoints
+from jaxrec.training.fitting import Run
 
 _log = logging.getLogger(__name__)
 
@@ -76,12 +82,12 @@ def fit(
     config = configure(model, options)
     run = Run(seed, epochs, validation, progress, steps, devices, split_layers, budget)
     if out is not None:
-        storage.check_destination(out)
+        folders.check_destination(out)
     elif resume:
         raise InputError("resume needs out, the folder of the unfinished fit.")
     data = read(data)
     names = None if titles is None else Titles.of(titles, data.item_ids)
-    priors = Side(
+    priors = SideFeatures(
         _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
     )
     where = run.layout(data)
@@ -103,7 +109,9 @@ def fit(
     return fitted
 
 
-def _job(name: str, model: Model, data: Interactions, priors: Side, run: Run) -> dict[str, Any]:
+def _job(
+    name: str, model: Model, data: Interactions, priors: SideFeatures, run: Run
+) -> dict[str, Any]:
     """All that a fit's result depends on."""
     held = run.validation if isinstance(run.validation, tuple) else ()
     return {

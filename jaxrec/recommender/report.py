@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxrec import storage
-from jaxrec.models.records import VALIDATION_K, Training
-from jaxrec.training import best_of
+from jaxrec.base.records import VALIDATION_K, Training
+from jaxrec.io import folders
+from jaxrec.training.loop import best_of
 
 _METRIC = f"Validation NDCG@{VALIDATION_K}"
 
@@ -25,7 +25,7 @@ def write(folder: str | os.PathLike[str], name: str, training: Training) -> None
     for draw, axes in zip(drawings, panels, strict=True):
         draw(axes, training)
     _bands(last, name, training)
-    with storage.replacing(Path(folder).expanduser() / storage.REPORT) as partial:
+    with folders.replacing(Path(folder).expanduser() / folders.REPORT) as partial:
         figure.savefig(partial, format="png")
 
 

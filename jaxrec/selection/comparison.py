@@ -10,16 +10,18 @@ from typing import Any
 
 import pandas as pd
 
-from jaxrec.data import Data, Split, split
+from jaxrec.base.histories import UserHistories
+from jaxrec.base.registry import configure
+from jaxrec.data.protocols import Split, split
+from jaxrec.data.reading import Data
+from jaxrec.ensemble.fitting import fit_model
 from jaxrec.errors import InputError, unknown
-from jaxrec.evaluation import Known, evaluate
-from jaxrec.models import configure
-from jaxrec.models.fitting import Run
+from jaxrec.evaluation.evaluator import evaluate
 from jaxrec.options import checked
-from jaxrec.selection.auto import fit_model
 from jaxrec.selection.tuning import limits, tune
 from jaxrec.statistics import estimate, holm
-from jaxrec.text import Side
+from jaxrec.text.side import SideFeatures
+from jaxrec.training.fitting import Run
 
 _log = logging.getLogger(__name__)
 
@@ -105,7 +107,9 @@ def compare(
     given = _options_by_model(models, options or {})
     parts = data if isinstance(data, Split) else split(data)
     run = Run(seed, epochs, parts.validation, progress)
-    Known.of(parts.train, Side()).task(parts.test, parts.history)  # Fails before any fit does.
+    UserHistories.of(parts.train, SideFeatures()).task(
+        parts.test, parts.history
+    )  # Fails before any fit does.
     rows, scores, failures = {}, {}, {}
     for model, chosen in given.items():
         _log.info(f"Fitting {model}.")
@@ -118,7 +122,7 @@ def compare(
                 chosen = tuning.best.options
             config, started = configure(model, chosen), time.monotonic()
             its_run = dataclasses.replace(run, budget=budget) if model == "auto" else run
-            config, state, known, _ = fit_model(config, parts.train, Side(), its_run)
+            config, state, known, _ = fit_model(config, parts.train, SideFeatures(), its_run)
         except InputError as error:
             failures[model] = str(error)
             continue

@@ -7,14 +7,15 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jaxrec.data import Data, Validation, read
+from jaxrec.base.records import VALIDATION_K
+from jaxrec.base.registry import configure
+from jaxrec.data.reading import Data, read
+from jaxrec.data.splits import Validation
 from jaxrec.errors import Diverged, InputError
-from jaxrec.models import configure
-from jaxrec.models.fitting import Run, rehearsal, rehearse
-from jaxrec.models.records import VALIDATION_K
 from jaxrec.options import Range, Space, as_text, checked
-from jaxrec.text import Side
-from jaxrec.training import best_of
+from jaxrec.text.side import SideFeatures
+from jaxrec.training.fitting import Run, fit_with_validation, validation_split
+from jaxrec.training.loop import best_of
 
 _log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def tune(
     most, seconds = limits(trials, budget)
     space = {name: values for name, values in defaults.search_space.items() if name not in fixed}
     search = _Search(space, {name: getattr(defaults, name) for name in space}, run.seed)
-    held = rehearsal(defaults, read(data), Side(), run.validation)
+    held = validation_split(defaults, read(data), SideFeatures(), run.validation)
     if held is None:
         raise InputError("Tuning needs likes to validate on. Raise validation, or use more data.")
 
@@ -84,7 +85,7 @@ def tune(
         options = {name: getattr(defaults, name) for name in fixed} | searched
         try:
             config = configure(model, options)
-            curve = rehearse(config, held, run, deadline if done else math.inf)[0].curve
+            curve = fit_with_validation(config, held, run, deadline if done else math.inf)[0].curve
             step, _, score = best_of(curve)
         except Diverged:
             step, score = 0, -math.inf

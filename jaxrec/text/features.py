@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from jaxrec.data import binary_matrix
+from jaxrec.data.interactions import binary_matrix
 from jaxrec.text.tokens import tokenize
 from jaxrec.text.vectors import load_vectors, train_vectors
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jaxrec.data import Ids, id_text
+from jaxrec.data.ids import Ids, id_text
 from jaxrec.errors import InputError, unknown
 
 _log = logging.getLogger(__name__)

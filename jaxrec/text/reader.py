@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from jaxrec.data import binary_matrix
+from jaxrec.data.interactions import binary_matrix
 from jaxrec.text.features import Features, Reviews
 from jaxrec.text.profiles import Profiles
 

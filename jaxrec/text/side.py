@@ -11,8 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxrec.data import Data, Interactions, read, usual_names
+from jaxrec.data.interactions import Interactions
+from jaxrec.data.reading import Data, read
 from jaxrec.errors import InputError
+from jaxrec.io.columns import usual_names
 from jaxrec.options import checked
 from jaxrec.text.features import FeatureKind, Recipe, Reviews, fit_features
 from jaxrec.text.profiles import Priors, Profiles
@@ -23,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Side:
+class SideFeatures:
     """Profiles, and where the users' come from text, the means to make more."""
 
     users: Profiles | None = None
@@ -34,10 +36,12 @@ class Side:
 
 
 # Features take longer than many a fit, so they last as long as the data that they came from.
-_fitted: weakref.WeakKeyDictionary[Interactions, dict[object, Side]] = weakref.WeakKeyDictionary()
+_fitted: weakref.WeakKeyDictionary[Interactions, dict[object, SideFeatures]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
-def side_from_text(data: Interactions, recipe: Recipe) -> Side:
+def side_from_text(data: Interactions, recipe: Recipe) -> SideFeatures:
     """Fits features to the reviews in `data`, or returns those already fitted to it."""
     vectors = Path(recipe.vectors).expanduser()
     key = recipe, vectors.is_file() and vectors.stat().st_mtime_ns
@@ -69,7 +73,7 @@ def text_priors(
     return users, items
 
 
-def _fit(data: Interactions, recipe: Recipe) -> Side:
+def _fit(data: Interactions, recipe: Recipe) -> SideFeatures:
     if recipe.vectors and recipe.kind != "word2vec":
         raise InputError(f"vectors is only for word2vec features, not {recipe.kind}.")
     if data.texts is None:
@@ -91,4 +95,4 @@ def _fit(data: Interactions, recipe: Recipe) -> Side:
         _log.info(f"Users with no usable text, who get the standard prior: {silent}.")
     reader = TextReader.fit(features, reviews, by_user)
     profiles = (reader.profiles(reviews, g) for g in (by_user, group(reviews, data.items, items)))
-    return Side(next(profiles), next(profiles), reader, reviews)
+    return SideFeatures(next(profiles), next(profiles), reader, reviews)

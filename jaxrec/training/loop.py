@@ -15,11 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
-from jaxrec.checkpoints import Checkpoints, deferred_interrupt
-from jaxrec.devices import Layout, agreed
 from jaxrec.errors import Diverged
-from jaxrec.training.steps import STEPS_PER_CALL, State, advance, start
-from jaxrec.training.trainable import Batch, Examples, Params, Trainable
+from jaxrec.training.checkpoints import Checkpoints, deferred_interrupt
+from jaxrec.training.devices import Layout, agreed
+from jaxrec.training.steps import STEPS_PER_CALL, TrainState, advance, start
+from jaxrec.training.trainable import Batch, Params, Trainable, TrainingData
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +56,7 @@ def best_of(curve: Sequence[Point]) -> Point:
 
 def train(
     model: Trainable,
-    examples: Examples,
+    examples: TrainingData,
     steps: int,
     loop: Loop,
     validate: Callable[[Params], float] | None = None,
@@ -65,7 +65,7 @@ def train(
     every = model.validate_every or model.usual_interval(examples) if validate else steps
     run = _Run(model, examples, loop, f"{model} {examples.likes.nnz} {steps} {bool(validate)}")
     bar = tqdm(
-        desc="Finding the length" if validate else "Training",
+        desc="Training with early stopping" if validate else "Training",
         total=None if validate else steps,
         initial=run.done,
         unit=" steps",
@@ -94,10 +94,10 @@ def train(
 class _Run:
     """All that changes while a model trains, picked up from a checkpoint if there is one."""
 
-    def __init__(self, model: Trainable, examples: Examples, loop: Loop, name: str) -> None:
+    def __init__(self, model: Trainable, examples: TrainingData, loop: Loop, name: str) -> None:
         self._model, self._loop, self._name = model, loop, name
         init_key, self._key = jax.random.split(jax.random.key(loop.seed))
-        self.state: State | None = start(
+        self.state: TrainState | None = start(
             model, loop.layout, loop.layout.place(model.init(init_key, examples))
         )
         self.done, self.curve, self.best = 0, list[Point](), None
@@ -169,6 +169,6 @@ class _Run:
         self._ahead += itertools.islice(self._batches, STEPS_PER_CALL - len(self._ahead))
 
 
-def _epochs(model: Trainable, examples: Examples, seed: int) -> Iterator[Batch]:
+def _epochs(model: Trainable, examples: TrainingData, seed: int) -> Iterator[Batch]:
     rng = np.random.default_rng(seed)
     return itertools.chain.from_iterable(model.batches(examples, rng) for _ in itertools.count())

@@ -10,19 +10,19 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.blocks import Form
-from jaxrec.data import Interactions
+from jaxrec.data.interactions import Interactions
 from jaxrec.options import Config, option
-from jaxrec.text import Side
+from jaxrec.text.side import SideFeatures
 
 Params = Any
 Batch = Any
 
 
-class Examples(NamedTuple):
+class TrainingData(NamedTuple):
     """What a model learns from."""
 
     data: Interactions
-    side: Side = Side()
+    side: SideFeatures = SideFeatures()
 
     @property
     def likes(self) -> sparse.csr_array:
@@ -44,20 +44,20 @@ class Trainable(Config, abc.ABC):
     patience: Annotated[int, option("validations without a gain before stopping", least=1)] = 5
     validation_users: Annotated[int, option("most users to validate on", least=1)] = 5000
 
-    def usual_interval(self, examples: Examples) -> int:
+    def usual_interval(self, examples: TrainingData) -> int:
         """The steps between validations, unless `validate_every` says otherwise."""
         return max(20, self.steps_per_epoch(examples) // 2)
 
     @abc.abstractmethod
-    def init(self, key: Array, examples: Examples) -> Params:
+    def init(self, key: Array, examples: TrainingData) -> Params:
         """The starting parameters."""
 
     @abc.abstractmethod
-    def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[Batch]:
+    def batches(self, examples: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
         """One epoch of batches, all of the same shapes."""
 
     @abc.abstractmethod
-    def steps_per_epoch(self, examples: Examples) -> int:
+    def steps_per_epoch(self, examples: TrainingData) -> int:
         """How many batches `batches` yields."""
 
     @abc.abstractmethod

@@ -1,0 +1,1 @@
+"""What every model is made of: options, queries, records and the registry."""

@@ -1,0 +1,68 @@
+"""What a fit records of itself."""
+
+import dataclasses
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxrec.training.loop import Point
+
+# A deep cutoff sees more of each user's targets, so the curve is smoother than at 10.
+VALIDATION_K = 100
+_MOST_BANDS = 6
+
+
+class Band(NamedTuple):
+    """Mean validation NDCG for the users with `shortest` to `longest` likes."""
+
+    shortest: int
+    longest: int
+    users: int
+    model: float
+    popular: float
+
+
+class Attempt(NamedTuple):
+    """Something that `auto` tried, and its validation NDCG."""
+
+    setting: str
+    score: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Training:
+    """How a model was trained."""
+
+    seed: int
+    steps: int = 0
+    curve: tuple[Point, ...] = ()
+    """Validation NDCG by step, from the run that chose `steps`; for `auto`, that of its VAE."""
+    bands: tuple[Band, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        return cls(
+            fields["seed"],
+            fields["steps"],
+            tuple(map(Point._make, fields["curve"])),
+            tuple(map(Band._make, fields["bands"])),
+            tuple(map(Attempt._make, fields["attempts"])),
+        )
+
+
+def bands(lengths: np.ndarray, model: np.ndarray, popular: np.ndarray) -> tuple[Band, ...]:
+    """Groups of about equal size, from each user's history length and two scores."""
+    edges = np.quantile(lengths, np.arange(1, _MOST_BANDS) / _MOST_BANDS)
+    numbers = np.searchsorted(edges, lengths)
+    return tuple(
+        Band(
+            int(lengths[members].min()),
+            int(lengths[members].max()),
+            int(members.sum()),
+            float(model[members].mean()),
+            float(popular[members].mean()),
+        )
+        for members in (numbers == number for number in np.unique(numbers))
+    )

@@ -1,0 +1,1 @@
+"""Data that jaxrec prepares or makes up."""

@@ -1,0 +1,46 @@
+"""Seeded synthetic film reviews, for the demo and for tests."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+
+_GENRES = {
+    "sci-fi": (["Orbit", "Android", "Nebula", "Signal", "Colony"], "space robots aliens future"),
+    "western": (["Canyon", "Sheriff", "Saloon", "Ranch", "Outlaw"], "horses desert duel frontier"),
+    "horror": (["Cellar", "Curse", "Crypt", "Scream", "Ghost"], "dread blood haunted nightmare"),
+    "romance": (["Kiss", "Letter", "Wedding", "Promise", "Waltz"], "love longing tender couple"),
+    "crime": (
+        ["Heist", "Alibi", "Witness", "Ransom", "CrossValidation"],
+        "detective gang clues robbery",
+    ),
+    "comedy": (["Picnic", "Uncle", "Prank", "Holiday", "Mix-Up"], "jokes silly slapstick witty"),
+}
+_ADJECTIVES = "Last", "Silent", "Broken", "Golden", "Distant", "Second", "Midnight", "Lost"
+
+
+def synthetic_reviews(users: int = 600, seed: int = 0) -> pd.DataFrame:
+    """Made-up reviews of 240 made-up films, by users who each favour one genre.
+
+    The columns are `user`, `item`, `rating` (1 to 5) and `review`. A title ends in its genre.
+    """
+    rng = np.random.default_rng(seed)
+    films = [
+        (f"The {adjective} {noun} ({genre})", genre)
+        for genre, (nouns, _) in _GENRES.items()
+        for adjective, noun in itertools.product(_ADJECTIVES, nouns)
+    ]
+    genres = np.array([genre for _, genre in films])
+    fame = rng.lognormal(sigma=0.7, size=len(films))
+    rows = []
+    for user in range(users):
+        favourite = genres == rng.choice(list(_GENRES))
+        appeal = fame * np.where(favourite, 15, 1)
+        watched = rng.choice(len(films), rng.integers(10, 26), False, appeal / appeal.sum())
+        for film in watched:
+            title, genre = films[film]
+            rating = int(np.clip(np.round(rng.normal(4.5 if favourite[film] else 2.5, 0.8)), 1, 5))
+            first, second = rng.choice(_GENRES[genre][1].split(), 2, replace=False)
+            review = f"{'Loved' if rating >= 4 else 'Tired of'} the {first} and the {second}."
+            rows.append((f"u{user}", title, rating, review))
+    return pd.DataFrame(rows, columns=["user", "item", "rating", "review"])

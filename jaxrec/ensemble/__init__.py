@@ -1,0 +1,1 @@
+"""`auto`: searching for members within a budget, and learning to combine them."""

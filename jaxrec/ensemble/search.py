@@ -1,0 +1,189 @@
+"""Trying members for `auto`, and walking their settings while validation gains and time lasts."""
+
+import dataclasses
+import logging
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+
+from jaxrec.base.model import GradientModel, Model, State
+from jaxrec.base.records import VALIDATION_K, Attempt
+from jaxrec.data.interactions import Interactions
+from jaxrec.ensemble import starts
+from jaxrec.ensemble.budget import Clock, fit_seconds, has_room, scoring_seconds
+from jaxrec.ensemble.plan import Member
+from jaxrec.errors import InputError
+from jaxrec.evaluation.evaluator import Task
+from jaxrec.text.side import SideFeatures
+from jaxrec.training.fitting import Run, fit_with_validation, learn, validation_split
+from jaxrec.training.loop import Point, best_of
+from jaxrec.training.trainable import Trainable, TrainingData
+
+_log = logging.getLogger(__name__)
+
+BLEND_USERS = 10_000
+# Learning the blend and saving, beside what the members need.
+_CLOSING_SECONDS = 5
+# A VAE that gets fewer passes than this adds nothing to the others.
+_FEWEST_EPOCHS = 6
+# Shares of the budget. EASE's time and size grow fastest, and it adds the least.
+_TEXT_SHARE, _IALS_SHARE, _EASE_SHARE = 0.6, 0.3, 0.06
+# What a setting must score, as a multiple of the best so far. Width costs more, so must earn more.
+_GAIN, _WIDTH_GAIN = 1.001, 1.01
+_NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
+
+
+class Trial(NamedTuple):
+    """A member, fitted without the validation likes."""
+
+    member: Member
+    state: State
+    side: SideFeatures
+    task: Task
+    curve: tuple[Point, ...]
+    seconds: float
+    """What fitting it once more would take."""
+
+    @property
+    def score(self) -> float:
+        return best_of(self.curve).score if self.curve else math.nan
+
+
+def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
+    """The caller's priors go to a member that takes them for both users and items."""
+    return priors if getattr(model, "takes_item_priors", False) else SideFeatures()
+
+
+@dataclasses.dataclass
+class Search:
+    data: Interactions
+    priors: SideFeatures
+    run: Run
+    clock: Clock
+    kept: list[Trial] = dataclasses.field(default_factory=list)
+    attempts: list[Attempt] = dataclasses.field(default_factory=list)
+
+    def explore(self) -> None:
+        """Keeps the best setting of each kind of member that there is time and memory for."""
+        sizes = starts.ials_sizes(self.data)
+        ials = self._add(next((size for size in sizes if not self._obstacle(size)), sizes[-1]))
+        for reader in starts.readers(self.data):
+            self._add_vae(reader, _TEXT_SHARE)
+        for member in (starts.member("item_knn"), *starts.svds(self.data)):
+            self._add(member)
+        if ials:
+            self._climb(
+                ials, [["regularization"], ["regularization", "confidence"]], 1.5, _IALS_SHARE
+            )
+        ease = starts.ease(self.data)
+        longest = max(2, _EASE_SHARE * self.clock.budget / 3)
+        too_slow = fit_seconds(ease.model, TrainingData(self.data)) > longest
+        if tried := self._add(ease, _NO_TIME if too_slow else None):
+            self._climb(tried, [["regularization"]], 2.5, _EASE_SHARE)
+        self._add_vae(starts.member("jova_hinge"), 1)
+        for name in ("ials", "svd"):
+            self._widen(name)
+
+    def follow(self, members: Sequence[Member]) -> None:
+        """Keeps exactly these members."""
+        self.kept += [self._try(member) for member in members]
+
+    def spare(self) -> float:
+        """The seconds that are not needed to blend and refit what has been kept."""
+        reserved = sum(1.1 * tried.seconds + self._scoring(BLEND_USERS) for tried in self.kept)
+        return self.clock.left() - reserved - _CLOSING_SECONDS
+
+    def _add(
+        self, member: Member, obstacle: str | None = None, seconds: float = math.inf
+    ) -> Trial | None:
+        """Tries and keeps the member, unless something is in the way."""
+        obstacle = self._obstacle(member) if obstacle is None else obstacle
+        if not obstacle:
+            try:
+                self.kept.append(self._try(member, seconds))
+                return self.kept[-1]
+            except InputError as error:
+                obstacle = str(error)
+        _log.info(f"Skipped {member.text()}: {obstacle}")
+        return None
+
+    def _add_vae(self, member: Member, share: float) -> None:
+        model = member.model
+        assert isinstance(model, GradientModel)
+        # Half of its share is for training again on all rows.
+        seconds = share * (self.spare() - self._scoring(BLEND_USERS)) / 2.1
+        examples = TrainingData(self.data)
+        needed = fit_seconds(model, examples, _FEWEST_EPOCHS * model.steps_per_epoch(examples))
+        obstacle = _NO_TIME if needed > seconds else self._crowding(model)
+        # It ends with a validation, after the deadline.
+        self._add(member, obstacle, seconds - self._scoring(Trainable.validation_users))
+
+    def _obstacle(self, member: Member) -> str:
+        needed = 2 * fit_seconds(member.model, TrainingData(self.data))
+        needed += self._scoring(Trainable.validation_users) + self._scoring(BLEND_USERS)
+        return _NO_TIME if needed > self.spare() else self._crowding(member.model)
+
+    def _crowding(self, model: Model) -> str:
+        held = sum(leaf.nbytes for tried in self.kept for leaf in jax.tree.leaves(tried.state))
+        return "" if has_room(model, TrainingData(self.data), held) else _NO_MEMORY
+
+    def _scoring(self, users: int) -> float:
+        return scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
+
+    def _climb(self, best: Trial, moves: list[list[str]], factor: float, share: float) -> None:
+        """Scales each move's options up or else down by `factor`, for as long as that gains."""
+        place = next(number for number, tried in enumerate(self.kept) if tried is best)
+        until = self.clock.now() + min(share * self.clock.budget, self.spare() / 2)
+        for names in moves:
+            for scale in (factor, 1 / factor):
+                origin = best
+                while self.clock.now() + best.seconds < until:
+                    old = vars(best.member.model)
+                    new = {name: max(1, starts.rounded(scale * old[name])) for name in names}
+                    tried = self._try(starts.member(best.member.name, **old | new))
+                    if tried.score <= best.score * _GAIN:
+                        break
+                    self.kept[place] = best = tried
+                if best is not origin:
+                    break
+
+    def _widen(self, name: str) -> None:
+        """Doubles the vectors of the last such member while that gains, as on large data."""
+        places = [number for number, tried in enumerate(self.kept) if tried.member.name == name]
+        for place in places[-1:]:
+            while True:
+                best = self.kept[place]
+                latent = 2 * vars(best.member.model)["latent"]
+                wider = starts.member(name, **vars(best.member.model) | {"latent": latent})
+                if latent > min(self.data.shape) / 16 or self._obstacle(wider):
+                    break
+                if (tried := self._try(wider)).score <= best.score * _WIDTH_GAIN:
+                    break
+                self.kept[place] = tried
+
+    def _try(self, member: Member, seconds: float = math.inf) -> Trial:
+        started, deadline = self.clock.now(), time.monotonic() + seconds
+        model = member.model
+        held = validation_split(
+            model, self.data, priors_for(model, self.priors), self.run.validation
+        )
+        assert held
+        curve: tuple[Point, ...] = ()
+        if steps := member.steps or (self.run.steps or 0) * isinstance(model, GradientModel):
+            state, _ = learn(model, held.examples, self.run, steps)
+        else:
+            training, state = fit_with_validation(model, held, self.run, deadline)
+            steps, curve = training.steps, training.curve
+        spent = self.clock.now() - started
+        tried = Trial(
+            member._replace(steps=steps), state, held.examples.side, held.task, curve, spent
+        )
+        if curve:
+            self.attempts.append(Attempt(tried.member.text(), tried.score))
+            _log.info(
+                f"NDCG@{VALIDATION_K} {tried.score:.4f} in {spent:3.0f} s: {tried.member.text()}"
+            )
+        return tried

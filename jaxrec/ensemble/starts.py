@@ -1,0 +1,72 @@
+"""The members that `auto` starts from. Settings follow from the data's size and density alone."""
+
+import logging
+import math
+from typing import Any
+
+from jaxrec.base.registry import configure
+from jaxrec.data.interactions import Interactions
+from jaxrec.ensemble.budget import fit_seconds, has_room
+from jaxrec.ensemble.plan import Member
+from jaxrec.text.tokens import tokenize
+from jaxrec.training.fitting import Run
+from jaxrec.training.trainable import TrainingData
+
+_log = logging.getLogger(__name__)
+
+
+def member(name: str, **options: Any) -> Member:
+    return Member(name, configure(name, options))
+
+
+def ials_sizes(data: Interactions) -> list[Member]:
+    """Widest first. Sparser data trusts a like more, and the penalty follows the noise's size."""
+    side, likes = math.sqrt(math.prod(data.shape)), data.likes.nnz
+    confidence = 1.3 * side / math.sqrt(likes)
+    penalty = 0.92 * confidence * math.sqrt(likes / side)
+    return [
+        member(
+            "ials",
+            latent=min(latent, *data.shape),
+            confidence=rounded(confidence),
+            regularization=rounded(penalty * math.sqrt(latent / 256)),
+        )
+        for latent in (256, 64, 16)
+    ]
+
+
+def svds(data: Interactions) -> list[Member]:
+    """A coarse view of the matrix, and a fine one."""
+    most = max(1, min(data.shape) // 8)
+    return [member("svd", latent=latent) for latent in sorted({min(32, most), min(256, most)})]
+
+
+def ease(data: Interactions) -> Member:
+    regularization = rounded(65 * math.sqrt(data.likes.nnz / data.shape[1]))
+    return member("ease", regularization=regularization, damping=0.5)
+
+
+def readers(data: Interactions) -> list[Member]:
+    """The member that reads text, if there is any."""
+    return [member("vae_hprior")] * (data.texts is not None and any(map(tokenize, data.texts)))
+
+
+def unvalidated(data: Interactions, run: Run, seconds: float) -> list[Member]:
+    """The members for when nothing can be validated, as far as they can be fitted in `seconds`."""
+    examples, chosen = TrainingData(data), list[Member]()
+    vaes = readers(data) + [member("jova_hinge")] * bool(run.epochs or run.steps)
+    for each in [*ials_sizes(data), member("item_knn"), *vaes]:
+        needed, is_new = (
+            fit_seconds(each.model, examples),
+            each.name not in [m.name for m in chosen],
+        )
+        if is_new and needed < seconds and has_room(each.model, examples):
+            seconds -= needed
+            chosen.append(each)
+    if not chosen:
+        _log.warning("The budget is too small for a personal model.")
+    return chosen or [member("popular")]
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.2g}")

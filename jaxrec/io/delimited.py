@@ -1,0 +1,167 @@
+"""Delimited text: finding the delimiter and the header, and reading every cell as text."""
+
+import csv
+import io
+import itertools
+import re
+import statistics
+
+import numpy as np
+import pandas as pd
+
+from jaxrec.errors import InputError
+from jaxrec.io.cells import place, rows_where
+from jaxrec.io.columns import Choices
+
+# The parser takes one character, so "::" is swapped for the ASCII unit separator.
+_UNIT = "\x1f"
+_DELIMITERS = "\t", _UNIT, ";", ",", "|", " "
+_SAMPLE_ROWS, _SAMPLE_BYTES = 50, 50_000
+_ROWS_AT_ONCE = 100_000
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+
+
+def parse_delimited(
+    utf8: bytes, choices: Choices, spreadsheet: bool = False
+) -> tuple[pd.DataFrame, bool]:
+    """The table, indexed by line or by a spreadsheet's row, and whether it has a header.
+
+    Without a header, the columns are named "1", "2" and so on.
+    """
+    found = find_header(utf8, choices)
+    (delimiter, start), header = found or _layout(utf8), bool(found)
+    rows = _splits(utf8)[delimiter][start:]
+    table = _cells(utf8, delimiter, start, max(map(len, rows)))
+    table.index = pd.RangeIndex(
+        start + 1, start + 1 + len(table), name="Row" if spreadsheet else "Line"
+    )
+    lines = max(utf8.count(b"\n"), utf8.count(b"\r")) + (utf8[-1] not in b"\r\n")
+    if not spreadsheet and lines > start + len(table):  # Some cells hold line breaks.
+        breaks = sum(cells.str.count("\r\n|\r|\n").to_numpy(int) for _, cells in table.items())
+        table.index += np.cumsum(breaks) - breaks
+    table = rows_where(table, (table != "").any(axis=1))
+    if header or (header := _starts_with_other_header(table, choices)):
+        return _name_columns(table), True
+    table = _trim(table, max(statistics.multimode(_width(row) for row in rows if any(row))))
+    return table.set_axis([str(position + 1) for position in table.columns], axis=1), False
+
+
+def parse_lines(utf8: bytes, choices: Choices) -> tuple[pd.DataFrame, bool]:
+    """A table if it has a header, and else one column with a cell for each line."""
+    if (found := find_header(utf8, choices)) and found[0] != " ":
+        return parse_delimited(utf8, choices)
+    lines = [line.strip() for line in utf8.decode().splitlines() if line.strip()]
+    cells = [next(csv.reader([line]))[0] if line[0] == line[-1] == '"' else line for line in lines]
+    named = "item" in choices.match(cells[:1])
+    return pd.DataFrame({"item": cells[named:]}, dtype=str), True
+
+
+def find_header(utf8: bytes, choices: Choices) -> tuple[str, int] | None:
+    """The delimiter and the number of a row that names the columns needed, if there is one."""
+    splits = _splits(utf8)
+    # A table of items needs only one name, which a cell further down could be by chance.
+    headers = (
+        (delimiter, number)
+        for delimiter, rows in splits.items()
+        for number, row in enumerate(rows)
+        if not choices.lacking(choices.by_name().match(row))
+        and not (choices.items_only and (len(row) < 2 or any(c.isdigit() for c in row)))
+        # Split at spaces, a review that mentions a customer and a product looks like a header.
+        and not (delimiter == " " and any(d in cell for cell in row for d in _DELIMITERS[:-1]))
+    )
+    return next(headers, None)
+
+
+def _layout(utf8: bytes) -> tuple[str, int]:
+    """The delimiter and the first row of a table that has no known header."""
+    for delimiter, rows in _splits(utf8).items():
+        filled = [_width(row) for row in rows if any(row)]
+        if sum(width > 1 for width in filled) > len(filled) / 2:
+            return delimiter, next(n for n, row in enumerate(rows) if _width(row) > 1)
+    raise InputError(
+        "No two columns were found. Separate them with commas, tabs, semicolons, spaces, | or ::."
+    )
+
+
+def _splits(utf8: bytes) -> dict[str, list[list[str]]]:
+    """The first rows, as each delimiter would split them."""
+    sample = utf8[:_SAMPLE_BYTES].decode(errors="ignore").replace("::", _UNIT)
+    readers = {
+        each: csv.reader(io.StringIO(sample, newline=None), delimiter=each, skipinitialspace=True)
+        for each in _DELIMITERS
+    }
+    return {each: list(itertools.islice(rows, _SAMPLE_ROWS)) for each, rows in readers.items()}
+
+
+def _cells(utf8: bytes, delimiter: str, start: int, width: int) -> pd.DataFrame:
+    """Every row from `start` on, blank ones too."""
+    try:
+        chunks = pd.read_csv(
+            io.BytesIO(utf8.replace(b"::", _UNIT.encode()) if delimiter == _UNIT else utf8),
+            sep=r"\s+" if delimiter == " " else delimiter,
+            header=None,
+            # pandas silently cuts a long row at the start of a chunk. A spare column shows it.
+            names=range(width + 1),
+            skiprows=start,
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            chunksize=_ROWS_AT_ONCE,
+        )
+        return pd.concat(chunks)
+    except pd.errors.ParserError as error:
+        raise _ragged(str(error).strip().removeprefix("Error tokenizing data. C error: ")) from None
+
+
+def _width(row: list[str]) -> int:
+    return max((number for number, cell in enumerate(row, 1) if cell.strip()), default=0)
+
+
+def _starts_with_other_header(table: pd.DataFrame, choices: Choices) -> bool:
+    """Whether the first row names the columns, though not by the usual names of both ids."""
+    first, rest = [cell.strip() for cell in table.iloc[0]], table.iloc[1:]
+    if any(choices.by_name().given.values()):
+        return True
+    if choices.items_only:  # A row that is no item's does no harm.
+        return not {"id", "title", "name"}.isdisjoint(map(str.casefold, first))
+    for cell, (_, below) in zip(first, rest.head(_SAMPLE_ROWS).items(), strict=True):
+        numbers_below = len(below) and all(_NUMBER.fullmatch(value) for value in below)
+        if numbers_below and cell and not re.search(r"\d", cell):
+            return True
+    if any((rest[column] == first[column]).any() for column in (0, 1)):
+        return False
+    if choices.by_name().match(first):
+        return True
+    settled = "user" in choices.given or "user" in choices.remembered
+    if len(rest) and not settled and not any(re.search(r"\d", cell) for cell in first):
+        raise InputError(
+            f"It is unclear whether the first row, {first[0]!r} and {first[1]!r}, is a header. "
+            "If it is, give those names as user_column and item_column; if not, give 1 and 2."
+        )
+    return False
+
+
+def _name_columns(table: pd.DataFrame) -> pd.DataFrame:
+    names = [cell.strip() for cell in table.iloc[0]]
+    body = table.iloc[1:]
+    # Files that were joined end to end repeat their header.
+    body = rows_where(body, (body != table.iloc[0]).any(axis=1))
+    return _trim(body.set_axis(names, axis=1), _width(names))
+
+
+def _trim(table: pd.DataFrame, width: int) -> pd.DataFrame:
+    """Drops the empty columns past `width`. Anything in them has shifted out of its place."""
+    spill = (table.iloc[:, width:] != "").any(axis=1)
+    if spill.any():
+        raise _ragged(
+            f"{place(table.index, spill.argmax()).lower()} has more than the table's {width} cells"
+        )
+    return table.iloc[:, :width]
+
+
+def _ragged(cause: str) -> InputError:
+    return InputError(
+        f"The rows do not line up: {cause}. A cell that holds the delimiter, a quote or a line "
+        "break must be in double quotes."
+    )

@@ -1,0 +1,67 @@
+"""JSON Lines, and JSON arrays of objects.
+
+Not `pandas.read_json`, which rounds large integer ids when their column has a gap.
+"""
+
+import io
+import itertools
+import json
+import re
+from collections.abc import Iterator
+
+import pandas as pd
+
+from jaxrec.errors import InputError
+from jaxrec.io.cells import stacked
+
+# Python's objects take ten times the memory of columns, so only so many exist at once.
+_LINES_AT_ONCE = 100_000
+_COMPACT_TYPES = {"string": "string", "integer": "Int64", "floating": "Float64"}
+
+
+def parse_json(utf8: bytes) -> pd.DataFrame:
+    """A row for each object."""
+    if not re.match(rb"\s*\[", utf8):
+        return stacked([_table(records, "Line") for records in _by_line(utf8)])
+    try:
+        records = dict(enumerate(json.loads(utf8), 1))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"It is neither one JSON array nor an object a line: {error}.") from None
+    return _table(records, "Row")
+
+
+def _by_line(utf8: bytes) -> Iterator[dict[int, object]]:
+    lines = enumerate(io.TextIOWrapper(io.BytesIO(utf8), "utf-8"), 1)
+    while some := list(itertools.islice(lines, _LINES_AT_ONCE)):
+        filled = {number: line for number, line in some if not line.isspace()}
+        records = _parse(f"[{','.join(filled.values())}]")  # Twice as fast as a line at a time.
+        if not isinstance(records, list) or len(records) != len(filled):
+            records = list(map(_parse, filled.values()))
+        yield dict(zip(filled, records, strict=True))
+
+
+def _parse(line: str) -> object:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _table(records: dict[int, object], unit: str) -> pd.DataFrame:
+    for number, record in records.items():
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{unit} {number} is not a JSON object. Write one object on each line, or one "
+                "array of them."
+            )
+    table = pd.DataFrame(list(records.values()), pd.Index(records, name=unit), dtype=object)
+    return pd.DataFrame({name: _compact(column) for name, column in table.items()}, table.index)
+
+
+def _compact(column: pd.Series) -> pd.Series:
+    try:
+        return column.astype(_COMPACT_TYPES.get(pd.api.types.infer_dtype(column), object))
+    except (OverflowError, TypeError):  # An integer of more than 64 bits.
+        return column
+    except UnicodeEncodeError:  # Half an emoji, where a review was cut short.
+        return column.str.encode("utf-8", "replace").str.decode("utf-8").astype("string")

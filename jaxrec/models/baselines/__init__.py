@@ -1,0 +1,1 @@
+"""The other models that the papers compare with."""

@@ -1,0 +1,1 @@
+"""Models with an embedding for each user and each item."""

@@ -1,0 +1,58 @@
+"""CDAE, from Wu et al. (2016), Collaborative Denoising Auto-Encoders for Top-N Recommendation."""
+
+import dataclasses
+from typing import Annotated, ClassVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrec.blocks import Block
+from jaxrec.models.factorization.user_vectors import SampledPairs, entry_draws, small_vectors
+from jaxrec.models.parts import log_odds
+from jaxrec.options import Range, Space, option
+from jaxrec.training.trainable import Params, TrainingData
+
+
+@dataclasses.dataclass(frozen=True)
+class Cdae(SampledPairs):
+    """A denoising autoencoder whose one sigmoid layer also takes a vector for each user."""
+
+    search_space: ClassVar[Space] = {
+        "latent": [50, 100, 200],
+        "regularization": Range(0.1, 5),
+        "dropout": [0.3, 0.5, 0.7],
+        "learning_rate": Range(3e-3, 2e-2),
+    }
+
+    latent: int = 100
+    learning_rate: float = 0.01
+    negatives: int = 5
+    dropout: Annotated[float, option("share of the input dropped", least=0, below=1)] = 0.5
+
+    def init(self, key: Array, examples: TrainingData) -> Params:
+        key, input_key = jax.random.split(key)
+        likes = examples.likes
+        # Sampling shows each gap only so often, which raises the odds that the model should learn.
+        bias = log_odds(likes) - jnp.log(
+            self.negatives * likes.nnz / likes.shape[0] / likes.shape[1]
+        )
+        return small_vectors(key, examples, self.latent) | {
+            "input": small_vectors(input_key, examples, self.latent)["items"],
+            "input_bias": jnp.zeros(self.latent),
+            "bias": bias,
+        }
+
+    def predict(self, params: Params, vectors: Array, users: Block) -> Array:
+        code = jax.nn.sigmoid(users.nonzeros @ params["input"] + vectors + params["input_bias"])
+        # Centring changes only what the bias means, and stops every weight from acting as one.
+        return (code - 0.5) @ params["items"].T + params["bias"]
+
+    def data_loss(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
+        key, dropout_key = jax.random.split(key)
+        likes = users.nonzeros
+        kept = entry_draws(dropout_key, users, 1)[:, 0] >= self.dropout
+        shown = users._replace(nonzeros=likes.with_values(likes.values * kept / (1 - self.dropout)))
+        items, counts = self.pairs(key, users)
+        logits = self.predict(params, vectors, shown)[likes.rows[:, None], items]
+        return self.logistic_loss(logits, counts, users)

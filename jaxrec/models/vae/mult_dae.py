@@ -1,0 +1,32 @@
+"""Mult-DAE, from Liang et al. (2018), Variational Autoencoders for Collaborative Filtering."""
+
+import dataclasses
+from typing import Annotated, ClassVar
+
+from jax import Array
+
+from jaxrec.blocks import Block
+from jaxrec.models.parts import apply, squared_weights
+from jaxrec.models.vae.autoencoder import Autoencoder
+from jaxrec.options import Range, Space, option
+from jaxrec.training.trainable import Params
+
+
+@dataclasses.dataclass(frozen=True)
+class MultDae(Autoencoder):
+    """A denoising autoencoder over users, with a multinomial likelihood."""
+
+    search_space: ClassVar[Space] = {
+        "weight_decay": [0.0, 1e-4, 1e-3, 1e-2],
+        "learning_rate": Range(5e-4, 5e-3),
+        "dropout": [0.3, 0.5, 0.7],
+        "latent": [100, 200, 400],
+    }
+
+    hidden: tuple[int, ...] = ()
+    weight_decay: Annotated[float, option("weight of the squared weights", least=0)] = 0.0
+
+    def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Array:
+        z = apply(self.encoder(), params["encoder"], batch.nonzeros, key)
+        nll = self.nll(self.decode(params, z), batch.nonzeros)
+        return nll.mean(where=batch.mask) + self.weight_decay * squared_weights(params)

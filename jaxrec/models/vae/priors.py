@@ -1,0 +1,34 @@
+"""From profiles of any width to Gaussians in a model's latent space."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrec.text.profiles import Profiles
+
+
+class Gaussian(NamedTuple):
+    mean: Array
+    log_var: Array
+
+
+def latent_axes(profiles: Profiles, latent: int) -> Array:
+    """`[width, latent]`: the identity if the profiles fit, and else their principal axes."""
+    width = profiles.mean.shape[1]
+    if width <= latent:
+        return jnp.eye(width, latent)
+    powers, axes = np.linalg.eigh(profiles.mean.T.astype(float) @ profiles.mean)
+    # The leading axes hold more than their share; shrinking them keeps the means' mean square.
+    shrink = np.sqrt((powers.mean() + 1e-12) / (powers[-latent:].mean() + 1e-12))
+    return jnp.asarray(shrink * axes[:, -latent:], jnp.float32)
+
+
+def to_latent(profiles: Profiles, axes: Array) -> Gaussian:
+    """The profiles along `axes`. A dimension that they do not reach is standard normal."""
+    axes = jax.lax.stop_gradient(axes)
+    reach = jnp.sum(axes**2, axis=0)
+    variance = jnp.exp(profiles.log_var) @ axes**2 / jnp.maximum(reach, 1e-12)
+    return Gaussian(profiles.mean @ axes, jnp.log(jnp.where(reach > 0, variance, 1)))

@@ -1,0 +1,148 @@
+"""VAE-HPrior, from Karamanolakis et al. (2018), extended to read a user's words when ranking.
+
+In the paper the prior is fixed and appears only in the loss. With `read_text`, the decoder also
+learns to rebuild a user's likes from a sample of their prior, so words alone give a code.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrec.base.model import State
+from jaxrec.blocks import Block, Nonzeros
+from jaxrec.data.interactions import binary_matrix
+from jaxrec.models.parts import apply
+from jaxrec.models.text_options import NeedsText
+from jaxrec.models.vae.autoencoder import VariationalAutoencoder
+from jaxrec.models.vae.priors import Gaussian
+from jaxrec.networks import GaussianEncoder, sample_gaussian
+from jaxrec.options import option
+from jaxrec.text.features import FeatureKind
+from jaxrec.text.profiles import Profiles
+from jaxrec.training.trainable import Params, TrainingData
+
+# A fresh share of a user's reviews in each step keeps the learned prior from memorising them.
+_REVIEWS_SHOWN = 0.7
+
+
+class DenoisingBatch(NamedTuple):
+    """What the model is shown of a block of users, and all their likes, which it must rebuild."""
+
+    shown: Block
+    likes: Nonzeros
+
+
+@dataclasses.dataclass(frozen=True)
+class VaeHPrior(NeedsText, VariationalAutoencoder):
+    """Mult-VAE with a prior for each user, from their reviews."""
+
+    hidden: tuple[int, ...] = ()
+    learning_rate: float = 3e-3
+    text_features: FeatureKind = "tfidf"
+    learn_prior: Annotated[bool, option("learn the map from text features to the prior")] = True
+    read_text: Annotated[bool, option("rank from the text too, not only train with it")] = True
+    prior_weight: Annotated[
+        float, option("with read_text, weight of the loss decoded from the prior", least=0)
+    ] = 0.5
+    text_pull: Annotated[
+        float, option("with read_text, how far words move the code that items give", least=0)
+    ] = 0.25
+    cut_share: Annotated[
+        float, option("with read_text, share of histories cut short in a step", least=0, below=1)
+    ] = 0.3
+
+    @property
+    def reads_text(self) -> bool:
+        return self.read_text
+
+    def init(self, key: Array, examples: TrainingData) -> Params:
+        if not self.learn_prior:
+            return super().init(key, examples)
+        assert examples.side.users
+        key, prior_key = jax.random.split(key)
+        inputs = _prior_inputs(examples.side.users.take(slice(1)))
+        prior = self._prior_network().init(prior_key, inputs)["params"]
+        return self.init_for_rows(key, examples.likes, None) | {"prior": prior}
+
+    def batches(self, examples: TrainingData, rng: np.random.Generator) -> Iterator[DenoisingBatch]:
+        for block in super().batches(examples, rng):
+            shown = self._cut(block, examples, rng) if self.read_text else block
+            yield DenoisingBatch(shown, block.nonzeros)
+
+    def loss(self, params: Params, batch: DenoisingBatch, key: Array, step: Array) -> Array:
+        """Equation 9, and with `read_text` the likelihood of a sample of the prior."""
+        key, prior_key = jax.random.split(key)
+        shown, likes = batch
+        loss = self.reconstruct(params, shown, key, step, likes).loss
+        if not self.read_text:
+            return loss
+        z = sample_gaussian(prior_key, *self.prior(params, shown.side))
+        nll = self.nll(self.decode(params, z), likes)
+        return loss + self.prior_weight * nll.mean(where=shown.mask)
+
+    def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
+        if not (self.learn_prior and profiles):
+            return super().prior(params, profiles)
+        moments = apply(self._prior_network(), params["prior"], _prior_inputs(profiles))
+        return Gaussian(*(jnp.where(profiles.reviews[:, None] > 0, m, 0) for m in moments))
+
+    def export(self, params: Params, examples: TrainingData) -> State:
+        assert examples.side.users
+        return params | {"usual_prior": _usual_prior(self, params, examples.side.users)}
+
+    def encode(self, params: Params, block: Block, key: Array) -> Array:
+        """The items' code, moved by what sets the user's prior apart from the usual one.
+
+        A product of the two Gaussians ranks worse: reviews mostly repeat what their items say, and
+        the product counts that twice.
+        """
+        by_items = super().encode(params, block, key)
+        if not self.read_text:
+            return by_items
+        usual, has_text = params["usual_prior"], block.side.reviews[:, None] > 0
+        by_text = jnp.where(has_text, self.prior(params, block.side).mean, usual)
+        has_items = block.lengths[:, None] > 0
+        return jnp.where(has_items, by_items + self.text_pull * (by_text - usual), by_text)
+
+    def _prior_network(self) -> GaussianEncoder:
+        return GaussianEncoder((), self.latent, normalize=False)
+
+    def _cut(self, block: Block, examples: TrainingData, rng: np.random.Generator) -> Block:
+        """Shows only a few pairs of some users, as new users have only a few."""
+        data, side = examples
+        size, users = len(block.mask), np.asarray(block.numbers)
+        starts = np.searchsorted(data.users, users)
+        lengths = (np.searchsorted(data.users, users, "right") - starts) * np.asarray(block.mask)
+        rows = np.repeat(np.arange(size), lengths)
+        places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
+        pairs = (starts[rows] + places)[np.lexsort((rng.random(len(rows)), rows))]
+        # A cut length is log-uniform, so that the shortest histories are the commonest.
+        quotas = np.where(rng.random(size) < self.cut_share, lengths ** rng.random(size), lengths)
+
+        liked = (places < np.round(quotas)[rows]) & data.liked[pairs]
+        likes = binary_matrix(rows[liked], data.items[pairs[liked]], block.nonzeros.shape)
+        block = block._replace(nonzeros=Nonzeros.of(likes, size, len(block.nonzeros.values)))
+        # Inferring topics in every step would take longer than the step.
+        if not (side.reader and side.reviews) or self.text_features == "lda":
+            return block
+        read = (places < np.round(_REVIEWS_SHOWN * quotas)[rows]) & side.reviews.usable[pairs]
+        groups = binary_matrix(rows[read], pairs[read], (size, len(data)))
+        return block._replace(side=side.reader.profiles(side.reviews, groups))
+
+
+def _prior_inputs(profiles: Profiles) -> Array:
+    """The mean's direction, as a few words lie further out than many reviews, and its support."""
+    length = jnp.maximum(jnp.linalg.norm(profiles.mean, axis=1, keepdims=True), 1e-6)
+    support = jnp.stack([jnp.log1p(profiles.reviews), profiles.log_var.mean(axis=1)], axis=1)
+    # The factors set how fast each part is learned, beside the encoder's unit-length input.
+    return jnp.concatenate([3 * profiles.mean / length, support / 4], axis=1)
+
+
+@jax.jit(static_argnames="model")
+def _usual_prior(model: VaeHPrior, params: Params, users: Profiles) -> Array:
+    return model.prior(params, users).mean.mean(axis=0, where=users.reviews[:, None] > 0)

@@ -1,0 +1,110 @@
+"""From the ids, titles and words that a caller gives to the queries of a model."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from jaxrec.data.interactions import Interactions, binary_matrix
+from jaxrec.data.reading import Data, read
+from jaxrec.errors import InputError, unknown
+from jaxrec.recommender.storage import Fitted
+from jaxrec.retrieval.lists import Queries
+
+_log = logging.getLogger(__name__)
+
+Names: TypeAlias = Iterable[object] | str | int | None
+"""One id or title, or several."""
+NEW_USER = "new"
+
+
+def build_query(
+    fitted: Fitted,
+    users: Names = None,
+    items: Names = None,
+    text: Names = None,
+    history: "Data | None" = None,
+) -> tuple[pd.Index, Queries]:
+    """The label and the query of each user that `recommend`'s arguments describe."""
+    known, one_new_user = fitted.known, items is not None or text is not None
+    if one_new_user + (users is not None) + (history is not None) > 1:
+        raise InputError("Give only one of: users; items, text or both; history.")
+    if one_new_user:
+        return pd.Index([NEW_USER]), _new_user(fitted, _as_list(items), _as_list(text))
+    if history is not None:
+        data = read_history(fitted, history)
+        _known_items(fitted, data.item_ids.values)
+        return data.user_ids.values, known.history_queries(data)
+    rows = np.arange(len(known.user_ids)) if users is None else _find_users(fitted, _as_list(users))
+    return known.user_ids.values[rows], known.queries(rows)
+
+
+def allowed_items(fitted: Fitted, only: Names, exclude: Names) -> np.ndarray | None:
+    """`[items]`, those that a list may hold; None for all."""
+    if only is None and exclude is None:
+        return None
+    allowed = np.full(len(fitted.known.item_ids), only is None)
+    allowed[_known_items(fitted, _as_list(only), needed=True)] = True
+    allowed[_known_items(fitted, _as_list(exclude))] = False
+    return allowed
+
+
+def one_item(fitted: Fitted, item: object) -> int:
+    return int(_known_items(fitted, [item], needed=True)[0])
+
+
+def read_history(fitted: Fitted, history: Data) -> Interactions:
+    data = read(history, conventions=fitted.conventions, history=True)
+    if data.remarks and not len(data):
+        _require_reader(fitted)
+    return fitted.titles.identified(data) if fitted.titles else data
+
+
+def _new_user(fitted: Fitted, items: list[Any], texts: list[Any]) -> Queries:
+    if texts:
+        _require_reader(fitted)
+    columns = _known_items(fitted, items)
+    likes = binary_matrix(np.zeros_like(columns), columns, (1, len(fitted.known.item_ids)))
+    texts = [text if isinstance(text, str) else "" for text in texts]
+    queries = fitted.known.new_queries(likes, likes, texts, np.zeros(len(texts), int))
+    if texts and not queries.has_words.any():
+        outcome = "comes from the items alone" if len(columns) else "is not personal"
+        _log.warning(f"The model knows no word of the text, so the list {outcome}.")
+    return queries
+
+
+def _find_users(fitted: Fitted, users: list[object]) -> np.ndarray:
+    rows = fitted.known.user_ids.find(users)
+    if (rows < 0).any():
+        error = unknown("user", users[int(rows.argmin())], fitted.known.user_ids.values)
+        raise InputError(f"{error} For a new user, give their items or history.")
+    return pd.unique(rows)
+
+
+def _known_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray:
+    """The numbers of those that the model knows. If `needed`, knowing none is an error."""
+    ids, titles = fitted.known.item_ids, fitted.titles
+    columns = (titles or ids).find(items)
+    if missing := np.sum(columns < 0):
+        names = [*ids.values, *(filter(None, titles.values) if titles else ())]
+        error = unknown("item", items[int(columns.argmin())], names)
+        if needed and missing == len(columns):
+            raise error
+        _log.warning(f"{error} Left out as unknown: {missing} of {len(columns)} items.")
+    return np.unique(columns[columns >= 0])
+
+
+def _require_reader(fitted: Fitted) -> None:
+    if not fitted.known.reader:
+        raise InputError(
+            f"This {fitted.name} model does not read text when it ranks. Give items, or fit auto "
+            "or vae_hprior with its defaults on data with reviews."
+        )
+
+
+def _as_list(given: Names) -> list[object]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

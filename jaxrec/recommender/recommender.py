@@ -1,0 +1,254 @@
+"""`Recommender`: lists, similar items, reasons and scores, in the user's own ids."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax import Array
+from scipy import sparse
+
+from jaxrec.blocks import Block
+from jaxrec.data.ids import Ids
+from jaxrec.data.reading import Data, read
+from jaxrec.data.titles import Titles, TitleSource
+from jaxrec.ensemble.auto import Auto
+from jaxrec.errors import InputError
+from jaxrec.evaluation.evaluator import Evaluation, evaluate
+from jaxrec.io import folders
+from jaxrec.options import checked
+from jaxrec.recommender import report
+from jaxrec.recommender.queries import Names, allowed_items, build_query, one_item, read_history
+from jaxrec.recommender.storage import Fitted, from_parts, to_parts
+from jaxrec.retrieval.lists import Queries, Scorer, top_lists
+from jaxrec.retrieval.reasons import effects, similar
+from jaxrec.training.devices import is_writer
+
+_log = logging.getLogger(__name__)
+
+_ROWS_PER_PART = 1 << 18
+
+
+class Recommender(Fitted):
+    """The result of `fit` or `load`. Where it has titles, one stands for an item's id anywhere."""
+
+    @property
+    def user_ids(self) -> Ids:
+        return self.known.user_ids
+
+    @property
+    def item_ids(self) -> Ids:
+        return self.known.item_ids
+
+    @property
+    def plan(self) -> str:
+        """What `auto` chose. `fit(data, plan=...)` repeats it, whatever the machine's speed."""
+        if not isinstance(self.model, Auto):
+            raise InputError(f"Only auto has a plan, and this model is {self.name}.")
+        return self.model.plan
+
+    def __repr__(self) -> str:
+        return f"<{self.name} for {len(self.user_ids)} users and {len(self.item_ids)} items>"
+
+    def with_titles(self, titles: TitleSource) -> Self:
+        """The same model with names for its items, in any form that `read_titles` takes."""
+        return dataclasses.replace(self, titles=Titles.of(titles, self.item_ids))
+
+    def recommend(
+        self,
+        users: Names = None,
+        *,
+        items: Names = None,
+        text: Names = None,
+        history: "Data | None" = None,
+        k: int = 10,
+        only: Names = None,
+        exclude: Names = None,
+        allow_seen: bool = False,
+        explain: bool = False,
+    ) -> pd.DataFrame:
+        """The best `k` items for each user.
+
+        Give `users`, or `items` and `text` alone or together, or `history`; or none for everyone.
+        A user with no like and no word that the model knows gets popular items, with a warning.
+
+        Args:
+            users: ids of users that the model was fitted on.
+            items: the likes of one new user, who is called "new" in the result.
+            text: that user's words, as one review or several.
+            history: the items, the reviews or both of new users, in any form that `read` takes.
+            k: the length of a list, if that many items are left.
+            only: the items to choose from, if not all.
+            exclude: items never to list.
+            allow_seen: whether a user's own items may be listed.
+            explain: whether to name the main cause of each line, as `Recommender.explain` does.
+
+        Returns:
+            The columns `user`, `rank` (from 1), `item` and `score`, then `title` and `because` if
+            there are titles or `explain` is set.
+        """
+        whom: dict[str, Any] = {"users": users, "items": items, "text": text, "history": history}
+        parts = self.recommend_in_parts(
+            **whom, k=k, only=only, exclude=exclude, allow_seen=allow_seen, explain=explain
+        )
+        return pd.concat(parts, ignore_index=True)
+
+    def recommend_in_parts(
+        self, *, k: int = 10, allow_seen: bool = False, explain: bool = False, **request: Any
+    ) -> Iterator[pd.DataFrame]:
+        """`recommend`, for some users at a time, so that the lists need not all fit in memory."""
+        k = min(checked("k", k, int, least=1), len(self.item_ids))
+        allowed = allowed_items(self, request.pop("only", None), request.pop("exclude", None))
+        labels, queries = build_query(self, **request)
+        if allow_seen:
+            queries = dataclasses.replace(queries, exclude=sparse.csr_array(queries.exclude.shape))
+        if explain:
+            self._require_personal()
+        if (blank := queries.blank).any():
+            which, first = "popular" if self.falls_back else "impersonal", labels[blank.argmax()]
+            _log.warning(
+                f"Users with no usable history, who get {which} items: {blank.sum()}, "
+                f"such as {str(first)!r}."
+            )
+        score, size = self._scorer(queries), max(256, _ROWS_PER_PART // k // 256 * 256)
+
+        def part(rows: slice) -> pd.DataFrame:
+            ranked, scores = top_lists(score, queries[rows], k, allowed)
+            lists, places = np.nonzero(ranked >= 0)
+            table = self._table(places, ranked[lists, places], scores[lists, places])
+            table.insert(0, "user", labels[rows][lists])
+            if explain:
+                table["because"] = self._main_causes(queries[rows], ranked)
+            return table
+
+        return (part(slice(start, start + size)) for start in range(0, len(queries) or 1, size))
+
+    def similar(
+        self, item: object, k: int = 10, *, only: Names = None, exclude: Names = None
+    ) -> pd.DataFrame:
+        """The items that the model treats most like `item`: `rank`, `item` and a cosine `score`."""
+        self._require_personal()
+        k, number = checked("k", k, int, least=1), one_item(self, item)
+        if not (self.known.likes.indices == number).any():
+            raise InputError(f"No user likes {str(item)!r}, so the model knows nothing about it.")
+        allowed = allowed_items(self, only, exclude)
+        items, scores = similar(self._scorer(), self.known, number, k, allowed)
+        return self._table(np.arange(len(items)), items, scores)
+
+    def explain(
+        self,
+        item: object,
+        user: Names = None,
+        *,
+        items: Names = None,
+        text: Names = None,
+        k: int = 3,
+    ) -> pd.DataFrame:
+        """The `k` likes of one user, known or new, that do most to raise the score of `item`.
+
+        The model scores the history as a new user's, whole and then without each like in turn.
+
+        Returns:
+            The columns `rank`, `item` and `effect`, which is how far the score falls.
+        """
+        self._require_personal()
+        k, number = checked("k", k, int, least=1), one_item(self, item)
+        _, query = build_query(self, user, items, text)
+        if len(query) != 1:
+            raise InputError("Give one user, or the items of one new user.")
+        likes, falls = effects(self._scorer(), self.known, query, np.array([number]))
+        order = np.argsort(-falls[:, 0], kind="stable")[:k]
+        table = self._table(np.arange(len(order)), likes[order], falls[order, 0])
+        return table.rename(columns={"score": "effect"})
+
+    def evaluate(
+        self, test: Data, k: int = 10, *, history: "Data | None" = None
+    ) -> dict[str, float]:
+        """Scores lists against the likes in `test`.
+
+        The users are those that the model knows or, given `history`, the new users in it. A liked
+        item that the model does not know, or that the user had already seen, is a miss.
+
+        Returns:
+            The mean of each of `jaxrec.metrics` under keys such as `ndcg@10`, the catalogue's
+            `coverage@10`, the number of `users` scored, and the number of `unknown_users` left out.
+        """
+        k = checked("k", k, int, least=1)
+        result, users, left_out = self._evaluate(test, k, history)
+        return result.summary(k) | {"users": len(users), "unknown_users": left_out}
+
+    def evaluate_by_user(
+        self, test: Data, k: int | Sequence[int] = 10, *, history: "Data | None" = None
+    ) -> pd.DataFrame:
+        """The values behind the means of `evaluate`, a row for each user, at one `k` or several."""
+        cutoffs = checked("k", k, tuple[int, ...], least=1)
+        result, users, _ = self._evaluate(test, max(cutoffs, default=1), history)
+        columns = {name: values for k in cutoffs for name, values in result.by_user(k).items()}
+        return pd.DataFrame(columns, users.rename("user"))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a model folder. It replaces a model, but never a folder of something else."""
+        if is_writer():
+            folders.write(folder, *to_parts(self))
+            report.write(folder, self.name, self.training)
+
+    def _scorer(self, queries: Queries | None = None) -> Scorer:
+        """The model's scores, with popularity for any of `queries` of whom it knows nothing."""
+        score = self.model.scorer(self.state, self.training.seed)
+        if not (queries and queries.blank.any() and self.falls_back):
+            return score
+        counts = jnp.asarray(self.known.likes.sum(axis=0))
+
+        def or_popular(block: Block) -> Array:
+            usable = block.lengths + (block.side.reviews if block.side else 0) > 0
+            return jnp.where(usable[:, None], score(block), counts)
+
+        return or_popular
+
+    def _table(self, places: np.ndarray, items: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+        columns = {"rank": places + 1, "item": self.item_ids.values[items], "score": scores}
+        if self.titles:
+            columns["title"] = pd.array(self.titles.values[items], dtype=str)
+        return pd.DataFrame(columns)
+
+    def _main_causes(self, queries: Queries, ranked: np.ndarray) -> Any:
+        """For each line, the title or else the id of its main cause; empty if no like helps."""
+        causes = []
+        for row, listed in enumerate(ranked):
+            listed = listed[listed >= 0]
+            likes, falls = effects(self._scorer(), self.known, queries[row : row + 1], listed)
+            # A last row of zeros wins where no like raises the score.
+            strongest = np.vstack([falls, np.zeros(len(listed))]).argmax(axis=0)
+            causes += np.append(likes, -1)[strongest].tolist()
+        names = self.item_ids.values.astype(str).to_numpy(object)
+        if self.titles:
+            names = np.where(self.titles.values != "", self.titles.values, names)
+        return pd.array(np.append(names, "")[causes], dtype=str)
+
+    def _require_personal(self) -> None:
+        if not self.model.personal:
+            raise InputError(f"{self.name} does not look at what a user likes. Fit another model.")
+
+    def _evaluate(
+        self, test: Data, k: int, history: "Data | None"
+    ) -> tuple[Evaluation, pd.Index, int]:
+        data = read(test, conventions=self.conventions)
+        data = self.titles.identified(data) if self.titles else data
+        shown = None if history is None else read_history(self, history)
+        task, rows = self.known.task(data, shown)
+        result = evaluate(self._scorer(task.queries), task, k)
+        left_out = np.count_nonzero(np.diff(data.likes.indptr)) - len(rows)
+        return result, data.user_ids.values[rows], int(left_out)
+
+
+def load(folder: str | os.PathLike[str]) -> Recommender:
+    """Opens a model folder that `Recommender.save` wrote."""
+    parts = folders.read(folder)
+    try:
+        return Recommender(**vars(from_parts(*parts)))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"The manifest in {folder} is damaged or too new: {error}") from None

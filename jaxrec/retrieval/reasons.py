@@ -1,0 +1,88 @@
+"""Asking any scoring function why: which likes cause a score, and which items it treats alike."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from jaxrec.base.histories import UserHistories
+from jaxrec.data.interactions import binary_matrix
+from jaxrec.retrieval.lists import Queries, Scorer, in_batches, top_lists
+
+# Removing each like in turn costs the square of a history, so a long one is screened first.
+_LONG_HISTORY, _SUSPECTS = 200, 30
+_LIKES_AT_ONCE = 1 << 16
+_SHORTLIST = 300
+
+
+def effects(
+    score: Scorer, known: UserHistories, query: Queries, items: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Likes of one user, and `[likes, items]`: how far each item's score falls without each."""
+    likes = suspects = query.history.indices
+    if not len(likes):
+        return likes, np.zeros((0, len(items)), np.float32)
+    catalogue = len(known.item_ids)
+    if len(likes) > _LONG_HISTORY:
+        alone = in_batches(
+            lambda block, _: _standardised(score(block))[:, items],
+            _singles(known, likes),
+            catalogue,
+        )
+        suspects = likes[np.unique(np.argsort(-alone, axis=0)[:_SUSPECTS])]
+
+    def scores_without(removed: np.ndarray) -> np.ndarray:
+        rows, places = np.nonzero(likes != removed[:, None])
+        histories = binary_matrix(rows, likes[places], (len(removed), catalogue))
+        copies = query[np.zeros(len(removed), int)]
+        variants = dataclasses.replace(copies, users=np.full(len(removed), -1), history=histories)
+        return in_batches(lambda block, _: score(block)[:, items], variants, catalogue)
+
+    # The first variant removes nothing. Groups are padded alike, so that few are compiled.
+    removed = np.append(-1, suspects)
+    size = 32 if len(likes) * 32 < _LIKES_AT_ONCE else 4
+    groups = np.pad(removed, (0, -len(removed) % size), constant_values=-1).reshape(-1, size)
+    whole, *without = np.concatenate([scores_without(group) for group in groups])[: len(removed)]
+    return suspects, whole - np.array(without).reshape(len(suspects), len(items))
+
+
+def similar(
+    score: Scorer, known: UserHistories, item: int, k: int, allowed: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest `k` items and their cosines.
+
+    An item is described by the scores of a user who likes it alone, less those for a usual item,
+    which takes out what is merely popular.
+    """
+    catalogue, liked = len(known.item_ids), known.likes.sum(axis=0) > 0
+    target = _singles(known, np.array([item]))
+    ranked, _ = top_lists(
+        score, target, max(k, _SHORTLIST), liked if allowed is None else liked & allowed
+    )
+    if not len(shortlist := ranked[ranked >= 0]):
+        return shortlist, np.zeros(0, np.float32)
+    sample = _singles(known, np.random.default_rng(0).choice(known.likes.indices, 64))
+    usual = in_batches(lambda block, _: _standardised(score(block)), sample, catalogue).mean(axis=0)
+    own = _standardised(_standardised(score(target.block(1))) - usual)[0]
+    cosines = in_batches(
+        lambda block, _: _standardised(_standardised(score(block)) - usual) @ own / catalogue,
+        _singles(known, shortlist),
+        catalogue,
+    )
+    order = np.argsort(-cosines, kind="stable")[:k]
+    return shortlist[order], cosines[order]
+
+
+def _singles(known: UserHistories, items: np.ndarray) -> Queries:
+    """For each item, a new user who likes it alone."""
+    likes = sparse.eye_array(len(known.item_ids), dtype=np.float32, format="csr")[items]
+    return known.new_queries(likes, likes, [], np.zeros(0, int))
+
+
+@jax.jit
+def _standardised(scores: Array) -> Array:
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    return centred / (jnp.sqrt(jnp.mean(centred**2, axis=1, keepdims=True)) + 1e-12)

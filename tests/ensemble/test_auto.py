@@ -1,0 +1,149 @@
+import itertools
+import logging
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import jaxrec
+from jaxrec.ensemble import budget, search
+
+
+@pytest.fixture(scope="module")
+def fitted(split):
+    return jaxrec.fit(split[0])
+
+
+def names(fitted):
+    return {member.name for member in fitted.model.members}
+
+
+def test_the_default_is_level_with_its_best_member_or_ahead(fitted, split):
+    train, test = split
+    tried = {attempt.setting.partition("(")[0] for attempt in fitted.training.attempts}
+    assert fitted.name == "auto" and tried >= {"ials", "ease", "jova_hinge", "vae_hprior", "blend"}
+    ours = fitted.evaluate_by_user(test)["ndcg@10"]
+    for rival in ("ease", "ials", "svd"):
+        gap = jaxrec.statistics.estimate(
+            ours - jaxrec.fit(train, rival).evaluate_by_user(test)["ndcg@10"]
+        )
+        assert gap.mean > -gap.margin
+
+
+def test_it_answers_from_words_alone(fitted):
+    assert fitted.recommend(text="Loved the space robots", k=5).item.str.contains("sci-fi").all()
+
+
+def test_the_recorded_plan_repeats_the_fit_exactly(fitted, split, tmp_path):
+    fitted.save(tmp_path)
+    again = jaxrec.fit(split[0], plan=jaxrec.load(tmp_path).plan)
+    assert_frame_equal(again.recommend(), fitted.recommend(), check_exact=True)
+
+
+def test_the_command_takes_a_plan_or_its_folder(cli, reviews, tmp_path):
+    reviews.to_csv(data := tmp_path / "a.csv", index=False)
+    first, second = tmp_path / "first", tmp_path / "second"
+    assert (
+        "Chose ease(regularization=9) + item_knn."
+        in cli("fit", data, f"--out={first}", "--plan=ease(regularization=9) + item_knn")[2]
+    )
+    cli("fit", data, f"--out={second}", f"--plan={first}")
+    assert cli("recommend", first, "--all") == cli("recommend", second, "--all")
+
+
+def test_the_report_is_a_picture_of_the_model_beside_popularity(fitted, tmp_path):
+    fitted.save(tmp_path)
+    assert (tmp_path / "report.png").read_bytes().startswith(b"\x89PNG")
+    bands = fitted.training.bands
+    assert len(bands) > 2 and all(band.model > band.popular for band in bands)
+    assert all(a.longest < b.shortest for a, b in itertools.pairwise(bands))
+    jaxrec.fit(fitted.known.likes, "popular").save(tmp_path)
+    assert not (tmp_path / "report.png").exists()
+
+
+def test_seen_items_rank_high_when_they_are_allowed(fitted):
+    lists = fitted.recommend(allow_seen=True)
+    liked = fitted.known.likes[fitted.user_ids.find(lists.user), fitted.item_ids.find(lists.item)]
+    assert liked.mean() > 0.3
+
+
+def test_the_blend_learns_to_ignore_a_useless_member(split):
+    train, test = split
+    alone, blended, equal = (
+        jaxrec.fit(train, plan=plan, validation=share).evaluate(test)["ndcg@10"]
+        for plan, share in [("ease", 0.1), ("ease + random", 0.1), ("ease + random", 0)]
+    )
+    assert blended > 0.93 * alone and equal < 0.9 * blended
+
+
+def test_it_skips_what_the_time_or_the_memory_cannot_hold(reviews, monkeypatch, caplog):
+    def fit_seconds(model, *rest):
+        return (
+            10_000 if isinstance(model, jaxrec.MODELS["ials"]) else budget.fit_seconds(model, *rest)
+        )
+
+    caplog.set_level(logging.INFO, "jaxrec")
+    monkeypatch.setattr(search, "fit_seconds", fit_seconds)
+    monkeypatch.setattr(budget, "device_memory", lambda: 4e6)
+    assert names(jaxrec.fit(reviews.drop(columns="review"))) <= {"item_knn", "svd", "ease"}
+    assert "Skipped jova_hinge: it needs more memory" in caplog.text
+    assert "Skipped ials" in caplog.text and "larger budget" in caplog.text
+
+
+def test_with_too_few_users_to_validate_it_still_blends_and_reads_text(reviews):
+    fitted = jaxrec.fit(reviews[reviews.user.isin(reviews.user.unique()[:20])])
+    assert names(fitted) == {"ials", "item_knn", "vae_hprior"} and not fitted.training.bands
+    assert len(fitted.recommend(text="robots")) == 10
+
+
+def test_with_no_time_at_all_it_gives_popularity_and_says_so(reviews, caplog):
+    assert names(jaxrec.fit(reviews, budget=1e-3)) == {"popular"} and "too small" in caplog.text
+
+
+def test_past_its_budget_a_member_stays_as_it_was_rehearsed(reviews, caplog):
+    data = jaxrec.read(reviews)
+    late = jaxrec.fit(data, plan="ease", budget=1e-3)
+    rehearsed = jaxrec.fit(jaxrec.hold_out(data, 0.1).rest, "ease")
+    assert np.array_equal(late.state["member_0"]["weights"], rehearsed.state["weights"])
+    assert "has not seen the validation likes" in caplog.text
+    assert late.known.seen.nnz == len(data)
+
+
+def test_held_out_users_validate_it_without_a_refit(reviews):
+    parts = jaxrec.split(reviews, "users")
+    fitted = jaxrec.fit(parts.train, plan="ease + item_knn", validation=parts.validation)
+    ours, popular = (
+        each.evaluate(parts.test, history=parts.history)["ndcg@10"]
+        for each in (fitted, jaxrec.fit(parts.train, "popular"))
+    )
+    assert ours > 2 * popular
+
+
+@pytest.mark.parametrize("model", ["auto", "ials", "mult_dae"])
+def test_removing_the_main_cause_costs_more_than_removing_another_like(fitted, split, model):
+    train, rng = split[0], np.random.default_rng(0)
+    fitted = fitted if model == "auto" else jaxrec.fit(train, model)
+
+    def score(item, history):
+        return fitted.recommend(items=history, only=[item]).score.item()
+
+    for row in range(8):
+        likes = list(train.item_ids.values[train.likes[[row]].indices])
+        line = fitted.recommend(items=likes, k=1, explain=True).iloc[0]
+        other = rng.choice([like for like in likes if like != line.because])
+        without_cause, without_other = (
+            score(line["item"], [like for like in likes if like != removed])
+            for removed in (line.because, other)
+        )
+        assert without_cause < min(without_other, line.score)
+        main = fitted.explain(line["item"], items=likes).iloc[0]
+        assert main["item"] == line.because
+        assert main.effect == pytest.approx(line.score - without_cause, abs=1e-3)
+
+
+def test_similar_items_share_a_genre(fitted):
+    similar = fitted.similar("The Last Heist (crime)", 5)
+    assert similar.item.str.contains("crime").all() and "The Last Heist (crime)" not in set(
+        similar.item
+    )
+    assert similar.score.is_monotonic_decreasing and similar.score.between(0, 1).all()
