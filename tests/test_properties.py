@@ -104,3 +104,23 @@ def test_lists_equal_a_sort_of_the_unseen_across_batches(rng):
         for item in sorted(np.flatnonzero(row == 0), key=lambda item: -counts[item])[:4]
     ]
     assert lists[["user", "item"]].to_numpy().tolist() == expected
+
+
+@pytest.mark.parametrize("feedback", ["rating", "quantity"])
+def test_no_change_after_a_cut_alters_the_part_before_it(rng, feedback):
+    def log(rows, times, ids):
+        values = rng.integers(1, 6, rows) if feedback == "rating" else rng.integers(-3, 4, rows)
+        users, items, words = rng.integers(0, ids, (3, rows))
+        columns = {"user": users, "item": items, feedback: values, "review": words.astype(str)}
+        return pd.DataFrame(columns | {"time": rng.integers(*times, rows)})
+
+    def contents(data):
+        ids = data.user_ids.values.tolist(), data.item_ids.values.tolist()
+        return ids, vars(data.events), tuple(data.pairs), data.likes.toarray(), data.seen.toarray()
+
+    past = log(360, (0, 50), 12)
+    for ids in (12, 30):
+        # The later rows return, rate again and add ids, and lie anywhere in the file.
+        future = log(40, (50, 99), ids).set_axis(rng.uniform(0, 360, 40))
+        train = jaxrec.split(pd.concat([past, future]).sort_index(), "time").train
+        np.testing.assert_equal(contents(train), contents(jaxrec.read(past)))

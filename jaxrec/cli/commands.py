@@ -66,7 +66,7 @@ def inspect_data(values: FlagValues, path: flags.Paths) -> None:
     facts = {
         "rows": data.source.rows,
         "rows_without_id": data.source.rows_without_id,
-        "repeated_rows": data.source.repeated_rows,
+        "repeated_rows": len(data.events) - len(data),
         "users": len(data.user_ids),
         "items": len(data.item_ids),
         "interactions": len(data),

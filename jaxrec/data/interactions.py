@@ -1,15 +1,18 @@
-"""Who liked what, as distinct pairs of numbered users and items."""
+"""Who did what: numbered users and items, their events, and the likes that follow from those."""
 
 import dataclasses
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from jaxrec.data.events import Events, Pairs
 from jaxrec.data.ids import Ids
 from jaxrec.data.ratings import LikeRule
-from jaxrec.io.times import Times
+
+_T = TypeVar("_T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,14 +29,14 @@ class Source:
     """How a table was read."""
 
     rows: int
-    """Data rows, before any was left out or merged."""
+    """Data rows, before any was left out."""
     columns: dict[str, str]
     """The name of the column that played each role."""
     choices: dict[str, str]
     """The columns that the caller picked, by role."""
     rows_without_id: int = 0
-    repeated_rows: int = 0
-    """Those that were merged into another row of the same pair."""
+    time_fault: str = ""
+    """Why the times cannot split the data, if they cannot."""
 
 
 class Remarks(NamedTuple):
@@ -45,21 +48,18 @@ class Remarks(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Interactions:
-    """The result of `jaxrec.read`. The arrays hold one entry for each distinct pair."""
+    """The result of `jaxrec.read`. It keeps every row, and its other views are derived.
+
+    `users`, `items`, `ratings`, `texts` and `liked` have one entry for each distinct pair of a
+    user and an item, and the length of the data is the number of those pairs.
+    """
 
     user_ids: Ids
     item_ids: Ids
-    users: np.ndarray
-    """Positions in `user_ids`, ascending."""
-    items: np.ndarray
-    """Positions in `item_ids`."""
-    ratings: np.ndarray | None
-    """NaN where the cell was empty."""
-    texts: np.ndarray | None
+    events: Events
     rule: LikeRule
     source: Source
     remarks: Remarks | None = None
-    times: Times | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -71,6 +71,28 @@ class Interactions:
         """The counts and the rule for likes, in a line."""
         users, items = self.shape
         return f"{users} users, {items} items, {self.liked.sum()} likes; {self.rule}"
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return self.events.merged()
+
+    @property
+    def users(self) -> np.ndarray:
+        """Positions in `user_ids`, ascending."""
+        return self.pairs.users
+
+    @property
+    def items(self) -> np.ndarray:
+        """Positions in `item_ids`."""
+        return self.pairs.items
+
+    @property
+    def ratings(self) -> np.ndarray | None:
+        return self.pairs.ratings
+
+    @property
+    def texts(self) -> np.ndarray | None:
+        return self.pairs.texts
 
     @property
     def unrated(self) -> int:
@@ -102,26 +124,35 @@ class Interactions:
 
     def subset(self, keep: np.ndarray) -> Self:
         """The pairs that `keep` selects, with every user and item numbered as before."""
-        return dataclasses.replace(
-            self,
-            users=self.users[keep],
-            items=self.items[keep],
-            ratings=None if self.ratings is None else self.ratings[keep],
-            texts=None if self.texts is None else self.texts[keep],
-            times=self.times and self.times.take(keep),
-        )
+        kept = np.zeros(len(self), bool)
+        kept[keep] = True
+        return self.with_events(kept[self.pairs.of_event])
+
+    def with_events(self, keep: np.ndarray) -> Self:
+        """The events that a mask selects, with every user and item numbered as before."""
+        return dataclasses.replace(self, events=self.events.take(keep))
+
+    def derived(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """`compute()`, kept for as long as this data is, so that several fits can share it."""
+        results = vars(self).setdefault("_derived", {})
+        if key not in results:
+            results[key] = compute()
+        return results[key]
 
     def compact(self) -> Self:
-        """The same pairs, without the users and the items that are in none."""
+        """The same events, without the users and the items that are in none."""
         (kept_users, users), (kept_items, items) = (
-            np.unique(numbers, return_inverse=True) for numbers in (self.users, self.items)
+            np.unique(numbers, return_inverse=True)
+            for numbers in (self.events.users, self.events.items)
+        )
+        events = dataclasses.replace(
+            self.events, users=users.astype(np.int32), items=items.astype(np.int32)
         )
         return dataclasses.replace(
             self,
             user_ids=Ids(self.user_ids.values[kept_users]),
             item_ids=Ids(self.item_ids.values[kept_items]),
-            users=users.astype(np.int32),
-            items=items.astype(np.int32),
+            events=events,
             remarks=None,
         )
 

@@ -35,7 +35,7 @@ def split(
         data: the result of `read`, or anything that it takes.
         protocol: what is held out. `interactions`, the default, takes some of each user's likes;
             `users` takes whole users, and asks for a fifth of their likes given the rest; `time`
-            takes the latest pairs.
+            takes the latest events.
         test: a test set, in place of a protocol. A tenth of the likes in `data` then validate.
         seed: fixes the split.
     """

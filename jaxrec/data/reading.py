@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from jaxrec.data.events import Events
 from jaxrec.data.ids import Ids, clean_ids
 from jaxrec.data.interactions import Conventions, Interactions, Remarks, Source
+from jaxrec.data.ordering import in_time_order
 from jaxrec.data.ratings import CHOSEN, NO_RATINGS, LikeRule, infer_rule
-from jaxrec.data.repeats import last_rows, latest_rated_rows
 from jaxrec.data.splits import core
 from jaxrec.errors import InputError
 from jaxrec.io.cells import parse_ratings, place, rows_where
 from jaxrec.io.columns import ROLES, Choices, Kind, rating_kind
 from jaxrec.io.downloads import DATASETS
 from jaxrec.io.files import Paths, Reading, number_rows, read_table
-from jaxrec.io.times import Times
 from jaxrec.options import checked
 
 _log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def read(
         item_column: likewise.
         rating_column: likewise; "" for none.
         text_column: likewise; "" for none.
-        time_column: likewise; "" for none. It settles which of a pair's ratings is the latest.
+        time_column: likewise; "" for none. It puts the rows in order.
         min_rating: the lowest value that is a like, in place of the default for the scale.
         encoding: that of a text file.
         sheet: which sheet of a workbook, or file of a zip, if it has several.
@@ -112,10 +112,7 @@ def _from_matrix(matrix: sparse.sparray, rule: LikeRule | None) -> Interactions:
     return Interactions(
         Ids(range(rows.shape[0])),
         Ids(range(rows.shape[1])),
-        users=entries.row.astype(np.int32),
-        items=entries.col.astype(np.int32),
-        ratings=ratings,
-        texts=None,
+        Events(entries.row.astype(np.int32), entries.col.astype(np.int32), ratings=ratings),
         rule=_settle_rule(ratings, "unnamed", rule),
         source=Source(rows.nnz, {}, {}),
     )
@@ -140,56 +137,36 @@ def _from_table(
     user_of_row = user_of_row[complete[used]]
     item_ids, item_of_row = Ids.of(rows_where(items, complete))
     del items
-    pair_of_row = _ranks(user_of_row.astype(np.int64) * len(item_ids) + item_of_row)
 
     kind = rating_kind(roles.get("rating", ""))
-    ratings = parse_ratings(cells["rating"]) if "rating" in cells else None
-    ratings = None if ratings is None or np.isnan(ratings).all() else ratings
-    rule = _settle_rule(ratings, kind, rule)
-    if ratings is None:
-        kept = last_rows(pair_of_row)
-    elif kind == "count":
-        kept = last_rows(pair_of_row)
-        ratings = pd.Series(ratings).groupby(pair_of_row).sum(min_count=1).to_numpy()
-    else:
-        kept = latest_rated_rows(pair_of_row, ratings, cells.get("time"))
-        ratings = ratings[kept]
-    source = Source(len(table), roles, picked, int((~used).sum()), len(pair_of_row) - len(kept))
-    if source.repeated_rows:
-        _log.info(f"Rows merged into another of the same user and item: {source.repeated_rows}.")
-    if source.rows_without_id:
-        _log.warning(f"Rows left out for lacking a user or an item: {source.rows_without_id}.")
-    if ratings is not None and (unrated := np.isnan(ratings).sum()):
-        first = place(cells["rating"].index, kept[np.isnan(ratings)].min())
-        _log.warning(
-            f"Pairs with no rating, which count as seen but not liked: {unrated}. {first} is one."
-        )
-    remarks = times = None
-    if "time" in cells:
-        opinions = texts is not None or (ratings is not None and kind != "count")
-        times = Times(cells["time"], pair_of_row, np.arange(len(kept)), latest=opinions)
+    values = parse_ratings(cells["rating"]) if "rating" in cells else None
+    values = None if values is None or np.isnan(values).all() else values
+    events = Events(
+        user_of_row,
+        item_of_row,
+        weights=values if kind == "count" else None,
+        ratings=None if kind == "count" else values,
+        texts=None if texts is None else texts[complete].to_numpy(object),
+    )
+    events, fault = in_time_order(events, cells["time"]) if "time" in cells else (events, "")
+    remarks = None
     if texts is not None and loose.any():
         remarks = Remarks(user_ids.find(users[loose]), texts[loose].to_numpy(object))
-    return Interactions(
-        user_ids,
-        item_ids,
-        users=user_of_row[kept],
-        items=item_of_row[kept],
-        ratings=ratings,
-        texts=None if texts is None else texts[complete].iloc[kept].to_numpy(object),
-        rule=rule,
-        source=source,
-        remarks=remarks,
-        times=times,
+    source = Source(len(table), roles, picked, int((~used).sum()), fault)
+    data = Interactions(
+        user_ids, item_ids, events, _settle_rule(values, kind, rule), source, remarks
     )
-
-
-def _ranks(keys: np.ndarray) -> np.ndarray:
-    """`np.unique`'s inverse, in a third of its memory."""
-    order, ranks = np.argsort(keys), np.zeros(len(keys), np.int32)
-    keys = keys[order]
-    ranks[order[1:]] = np.cumsum(keys[1:] != keys[:-1], dtype=np.int32)
-    return ranks
+    if repeats := len(events) - len(data):
+        _log.info(f"Rows that repeat an earlier user and item: {repeats}.")
+    if source.rows_without_id:
+        _log.warning(f"Rows left out for lacking a user or an item: {source.rows_without_id}.")
+    if values is not None and data.unrated:
+        first = place(cells["rating"].index, np.isnan(values).argmax())
+        _log.warning(
+            f"Pairs with no rating, which count as seen but not liked: {data.unrated}. "
+            f"{first} has none."
+        )
+    return data
 
 
 def _settle_rule(ratings: np.ndarray | None, kind: Kind, rule: LikeRule | None) -> LikeRule:

@@ -42,23 +42,32 @@ def hold_out(data: Interactions, share: float, seed: int = 0) -> HeldOutLikes:
 
 
 def hold_out_latest(data: Interactions, share: float) -> HeldOutLikes:
-    """Cuts the data at the moment after which about `share` of its pairs happened.
+    """Cuts the data at the moment after which about `share` of its events happened.
 
-    There is one moment for all users, so nothing in the rest is later than anything held out.
+    There is one moment for all users, and the rest is just what a log that ended then would
+    hold. A later event of a pair that is already in the rest is not held out: it is left out.
     """
     share = checked("share", share, float, above=0, below=1)
-    if data.times is None:
+    times = event_times(data)
+    moments, counts = np.unique(times, return_counts=True)
+    if len(moments) < 2:
+        raise InputError("There are too few different times to split by time.")
+    shares = 1 - np.cumsum(counts)[:-1] / len(times)
+    later = times > moments[np.abs(shares - share).argmin()]
+    repeat = np.bincount(data.pairs.of_event, ~later)[data.pairs.of_event] > 0
+    return HeldOutLikes(data.with_events(~later), data.with_events(~repeat))
+
+
+def event_times(data: Interactions) -> np.ndarray:
+    """The time of every event, or an error that says why there is none."""
+    if data.source.time_fault:
+        raise InputError(data.source.time_fault)
+    if data.events.times is None:
         raise InputError(
             f"A split by time needs times, but no column is named any of {usual_names('time')}. "
             "Name it with time_column."
         )
-    held, *others = (_latest(order, share) for order in data.times.orders())
-    if any(not np.array_equal(held, other) for other in others):
-        raise InputError(
-            f"The dates in {data.times.cells.name!r} can be read day first or month first, which "
-            "changes the split. Write them as YYYY-MM-DD."
-        )
-    return HeldOutLikes(data.subset(~held), data.subset(held))
+    return data.events.times
 
 
 def hold_out_users(
@@ -99,14 +108,6 @@ def core_pairs(
         f"Nothing is left when a user needs {user_likes} likes and an item {item_likes}. "
         "Lower the cutoffs."
     )
-
-
-def _latest(order: np.ndarray, share: float) -> np.ndarray:
-    moments, counts = np.unique(order, return_counts=True)
-    if len(moments) < 2:
-        raise InputError("There are too few different times to split by time.")
-    later = 1 - np.cumsum(counts)[:-1] / len(order)
-    return order > moments[np.abs(later - share).argmin()]
 
 
 def _shuffle_likes(data: Interactions, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxrec.errors import InputError
 
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-_GAPS = ["", "na", "n/a", "nan", "null", "none", "\\n"]
+GAPS = ["", "na", "n/a", "nan", "null", "none", "\\n"]
 
 
 def place(index: pd.Index, position: int | np.integer) -> str:
@@ -43,7 +43,7 @@ def parse_ratings(column: pd.Series) -> np.ndarray:
     # 4,5 can only be a decimal comma, but 1,234 may be either that or a thousand.
     text = text.str.replace(r"^([-+]?\d+),(\d{1,2})$", r"\1.\2", regex=True)
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
-    wrong = ~np.isfinite(numbers) & ~text.isin(_GAPS).to_numpy()
+    wrong = ~np.isfinite(numbers) & ~text.isin(GAPS).to_numpy()
     if wrong.any():
         row = np.flatnonzero(codes == wrong.argmax())[0]
         raise InputError(

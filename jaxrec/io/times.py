@@ -1,70 +1,76 @@
-"""When each pair happened. The cells are parsed only if something depends on them."""
+"""Reading a column of times."""
 
-import dataclasses
+import contextlib
 import warnings
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from jaxrec.errors import InputError
-from jaxrec.io.cells import place
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Times:
-    """A table's time column, and which of its pairs are still in the data."""
-
-    cells: pd.Series
-    pair_of_row: np.ndarray
-    pairs: np.ndarray
-    latest: bool
-    """Whether a repeated pair dates from its last row, as an opinion does, or from its first."""
-
-    def take(self, keep: np.ndarray) -> Self:
-        return dataclasses.replace(self, pairs=self.pairs[keep])
-
-    def orders(self) -> list[np.ndarray]:
-        """Each pair's place in time, equal for equal times, under each reading of the cells."""
-        orders = []
-        for reading in time_readings(self.cells):
-            by_pair = reading.rank(method="dense").groupby(self.pair_of_row)
-            order = (by_pair.max() if self.latest else by_pair.min()).to_numpy(
-                float, na_value=np.nan
-            )
-            if (undated := self.pairs[np.isnan(order[self.pairs])]).size:
-                row = place(self.cells.index, np.isin(self.pair_of_row, undated).argmax())
-                raise InputError(
-                    f"{row} has no time in the column {self.cells.name!r}, which a split by "
-                    f"time needs. Fill in or remove such rows: there are {len(undated)}."
-                )
-            orders.append(order[self.pairs])
-        return orders
+from jaxrec.io.cells import GAPS
 
 
-def time_readings(column: pd.Series) -> list[pd.Series]:
-    """Each way to read a column as times: two, if both 01/02 and 02/01 could be the date."""
+class Times(NamedTuple):
+    """A column as numbers: seconds since 1970 for dates, and NaN where there is no time."""
+
+    readings: list[np.ndarray]
+    """One, or two if the dates make sense both day first and month first."""
+    unreadable: np.ndarray
+    """Which cells hold something that is not a time."""
+
+
+def parse_times(column: pd.Series) -> Times:
+    """Reads dates in any usual form, and counts of seconds or of their fractions since 1970."""
+    nowhere = np.zeros(len(column), bool)
     if pd.api.types.is_datetime64_any_dtype(column):
-        return [column]
-    text = column.astype("string").str.strip().replace("", pd.NA)
-    readings = [
-        pd.to_numeric(text, errors="coerce"),
-        pd.to_datetime(text, errors="coerce", utc=True, format="ISO8601"),
-    ]
-    if any(reading.count() == text.count() for reading in readings):
-        return [max(readings, key=pd.Series.count)]
-    # The first cell gives the format, unless that fails, as "May" does when "Jan" follows it.
-    for form in (None, "mixed"):
+        return Times([_seconds(column)], nowhere)
+    if pd.api.types.is_numeric_dtype(column):
+        return Times([_from_numbers(column.to_numpy(float, na_value=np.nan))], nowhere)
+    text = column.astype("string").str.strip()
+    text = text.mask(text.str.lower().isin([*GAPS, "nat"]))
+    with contextlib.suppress(pa.ArrowInvalid):
+        numbers = pa.array(text).cast(pa.float64())
+        return Times([_from_numbers(numbers.to_numpy(zero_copy_only=False))], nowhere)
+    codes, distinct = pd.factorize(text)
+    readings = [np.append(reading, np.nan)[codes] for reading in _from_text(pd.Series(distinct))]
+    return Times(readings, np.isnan(readings[0]) & (codes >= 0))
+
+
+def _from_numbers(numbers: np.ndarray) -> np.ndarray:
+    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+    known = numbers[~np.isnan(numbers)]
+    if not len(known):
+        return numbers
+    if 19000101 <= known.min() <= known.max() <= 21001231:
+        days = pd.to_datetime(pd.Series(numbers), format="%Y%m%d", errors="coerce")
+        if days.count() == len(known) and not (known % 1).any():
+            return _seconds(days)
+    # As seconds, anything larger would be after the year 5000.
+    unit = next(unit for unit in (1, 1e3, 1e6, 1e9, np.inf) if known.max() / unit < 1e11)
+    return numbers / min(unit, 1e9)
+
+
+def _from_text(text: pd.Series) -> list[np.ndarray]:
+    """The readings that explain every cell, or else the one that explains the most."""
+    best = _from_numbers(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan))
+    if np.isnan(best).mean() < 0.5:
+        return [best]
+    # With no format the first cell gives it, which fails when "May" comes before "Jan".
+    for form, day_first in [("ISO8601", [False]), (None, [False, True]), ("mixed", [False, True])]:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             readings = [
-                pd.to_datetime(text, errors="coerce", utc=True, dayfirst=dayfirst, format=form)
-                for dayfirst in (False, True)
+                _seconds(pd.to_datetime(text, errors="coerce", utc=True, dayfirst=d, format=form))
+                for d in day_first
             ]
-        if whole := [reading for reading in readings if reading.count() == text.count()]:
+        if whole := [reading for reading in readings if not np.isnan(reading).any()]:
             return whole
-    row = (max(readings, key=pd.Series.count).isna() & text.notna()).argmax()
-    raise InputError(
-        f"{place(text.index, row)} has {text.iloc[row][:40]!r} in the time column {column.name!r}, "
-        "which is not a time like the others. Correct it, or set time_column to nothing to go by "
-        "the order of rows."
-    )
+        best = min([best, *readings], key=lambda reading: np.isnan(reading).sum())
+        if np.isnan(best).mean() < 0.01:  # A few bad cells, which no other format would mend.
+            break
+    return [best]
+
+
+def _seconds(dates: pd.Series) -> np.ndarray:
+    since = pd.to_datetime(dates, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+    return since.dt.total_seconds().to_numpy(float, na_value=np.nan)

@@ -6,7 +6,6 @@ it, so it cannot reach a vocabulary, a vector, a topic, a scale or a prior.
 
 import dataclasses
 import logging
-import weakref
 from pathlib import Path
 
 import numpy as np
@@ -35,20 +34,11 @@ class SideFeatures:
     """One for each pair of the data, in its order."""
 
 
-# Features take longer than many a fit, so they last as long as the data that they came from.
-_fitted: weakref.WeakKeyDictionary[Interactions, dict[object, SideFeatures]] = (
-    weakref.WeakKeyDictionary()
-)
-
-
 def side_from_text(data: Interactions, recipe: Recipe) -> SideFeatures:
     """Fits features to the reviews in `data`, or returns those already fitted to it."""
     vectors = Path(recipe.vectors).expanduser()
     key = recipe, vectors.is_file() and vectors.stat().st_mtime_ns
-    sides = _fitted.setdefault(data, {})
-    if key not in sides:
-        sides[key] = _fit(data, recipe)
-    return sides[key]
+    return data.derived(key, lambda: _fit(data, recipe))
 
 
 def text_priors(

@@ -58,11 +58,22 @@ def test_nothing_trained_on_is_as_late_as_anything_held_out(dated, spell):
     assert np.array([len(second), len(third)]) / len(dated) == pytest.approx([0.1, 0.1], abs=0.01)
 
 
-def test_a_repeat_dates_from_its_first_time_and_a_changed_rating_from_its_last():
+def test_a_later_return_or_rating_does_not_erase_an_earlier_like():
     table = pd.DataFrame({"user": 1, "item": [*"abca"], "time": [1, 2, 3, 4]})
-    assert pairs(jaxrec.hold_out_latest(jaxrec.read(table), 0.3).held) == {(1, "c")}
-    rated = jaxrec.read(table.assign(rating=[1, 5, 5, 5]))
-    assert pairs(jaxrec.hold_out_latest(rated, 0.3).held) == {(1, "a")}
+    for feedback in ({"quantity": [1, 1, 1, -1]}, {"rating": [5, 5, 5, 1]}):
+        data = jaxrec.read(table.assign(**feedback))
+        rest, held = jaxrec.hold_out_latest(data, 0.5)
+        assert data.liked.tolist() == [False, True, True]
+        assert rest.liked.tolist() == [True, True] and pairs(held) == {(1, "c")}
+
+
+def test_every_row_is_an_event_in_time_order_with_ties_as_in_the_file():
+    table = pd.DataFrame(
+        {"user": 1, "item": [*"cbaa"], "plays": [1, 2, 3, 4], "time": [7, 7, 9, 5]}
+    )
+    data = jaxrec.read(table)
+    assert "".join(data.item_ids.values[data.events.items]) == "acba"
+    assert data.events.weights.tolist() == [4, 1, 2, 3] and data.ratings.tolist() == [7, 2, 1]
 
 
 @pytest.mark.parametrize(
