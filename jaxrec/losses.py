@@ -17,7 +17,9 @@ __all__ = [
     "bpr",
     "gaussian_kl",
     "logistic_nll",
+    "logistic_nll_of_totals",
     "multinomial_nll",
+    "multinomial_nll_of_totals",
     "negative_elbo",
     "pairwise_hinge",
     "sparse_logistic_nll",
@@ -157,7 +159,36 @@ def sparse_logistic_nll(
     """
     logits = _as_float(logits)
     positive, labels = _gather(logits, indices, labels, where)
-    return jnp.sum(jax.nn.softplus(logits), axis=-1) - _weighted_sum(labels, positive)
+    return jnp.sum(_softplus(logits), axis=-1) - _weighted_sum(labels, positive)
+
+
+@jax.jit
+def multinomial_nll_of_totals(logits: ArrayLike, totals: ArrayLike, *, where: None = None) -> Array:
+    """`multinomial_nll` from two sums, so that rows of any lengths need no padding.
+
+    >>> round(float(multinomial_nll_of_totals(jnp.zeros(4), jnp.array([2.0, 0.0]))), 4)
+    2.7726
+
+    Args:
+        logits: `[..., items]`.
+        totals: `[..., 2]`, the sum of the counts and the sum of each count times its logit.
+        where: is there for `negative_elbo`, and must be None.
+
+    Returns:
+        `[...]`.
+    """
+    totals = _as_float(totals)
+    return totals[..., 0] * jax.nn.logsumexp(_as_float(logits), axis=-1) - totals[..., 1]
+
+
+@jax.jit
+def logistic_nll_of_totals(logits: ArrayLike, totals: ArrayLike, *, where: None = None) -> Array:
+    """`logistic_nll` from the same two sums as `multinomial_nll_of_totals`.
+
+    >>> round(float(logistic_nll_of_totals(jnp.zeros(3), jnp.array([1.0, 0.0]))), 4)
+    2.0794
+    """
+    return jnp.sum(_softplus(_as_float(logits)), axis=-1) - _as_float(totals)[..., 1]
 
 
 @partial(jax.jit, static_argnames="likelihood")
@@ -194,7 +225,7 @@ def negative_elbo(
         prior_mean: a scalar, `[latent]` or `[..., latent]`.
         prior_log_var: likewise.
         kl_weight: a scalar, or `[...]` for a weight for each user.
-        likelihood: one of the four negative log-likelihoods of this module, or one like them.
+        likelihood: one of the negative log-likelihoods of this module, or one like them.
         where: the targets to count. A user with none is padding, and their KL is dropped too.
 
     Returns:
@@ -296,3 +327,12 @@ def _gather(
     real = indices >= 0 if where is None else (indices >= 0) & jnp.asarray(where, bool)
     take = jnp.vectorize(jnp.take, signature="(i),(n)->(n)")
     return _zero_masked(real, take(logits, jnp.where(real, indices, 0)), weights)
+
+
+@jax.custom_jvp
+def _softplus(x: Array) -> Array:
+    """Half the CPU time of JAX's, whose `log1p` is exact far below the rounding of a row's sum."""
+    return jnp.maximum(x, 0) + jnp.log(1 + jnp.exp(-jnp.abs(x)))
+
+
+_softplus.defjvps(lambda tangent, _, x: tangent * jax.nn.sigmoid(x))

@@ -1,7 +1,8 @@
 """Negative sampling that is exact, uniform and jittable.
 
-A draw picks a rank among the user's negatives and looks it up in their running count. Nothing
-is rejected, so a positive is never returned and the cost does not depend on luck.
+A draw picks a rank among the user's negatives and looks it up in their running count, so a
+positive is never returned and the cost does not depend on luck. `reject_positives` is the cheaper
+way, for when a few draws may be lost.
 """
 
 from functools import partial
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-__all__ = ["Negatives", "sample_negatives", "sample_negatives_for"]
+__all__ = ["Negatives", "reject_positives", "sample_negatives", "sample_negatives_for"]
 
 
 class Negatives(NamedTuple):
@@ -82,6 +83,25 @@ def sample_negatives_for(
         (running_count + offsets[:, None]).ravel(), offsets[users] + rank, side="right"
     )
     return Negatives(jnp.where(choices > 0, position % free.shape[1], -1), choices > 0)
+
+
+@jax.jit
+def reject_positives(uniform: ArrayLike, positives: ArrayLike, users: ArrayLike) -> Negatives:
+    """Turns uniform numbers into items of the whole catalogue, valid unless the user has them.
+
+    >>> items, valid = reject_positives(jnp.array([0.1, 0.5]), jnp.array([[1, 0, 1]]), 0)
+    >>> items.tolist(), valid.tolist()
+    ([0, 1], [False, True])
+
+    Args:
+        uniform: `[...]`, numbers from 0 up to 1.
+        positives: `[users, items]`, non-zero where the user has the item.
+        users: `[...]`, row numbers in `positives`.
+    """
+    positives = jnp.asarray(positives)
+    width = positives.shape[1]
+    items = jnp.minimum((jnp.asarray(uniform) * width).astype(int), width - 1)
+    return Negatives(items, positives[users, items] == 0)
 
 
 def _barred(positives: ArrayLike, where: ArrayLike | None) -> Array:
