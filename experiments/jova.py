@@ -81,7 +81,7 @@ def score(fitted: jaxrec.Recommender, split: jaxrec.Split) -> pd.DataFrame:
     views = {"": fitted}
     if fitted.name == "jova":
         for half, share in _HALVES.items():
-            model = jaxrec.configure("jova", vars(fitted.model) | {"user_share": share})
+            model = fitted.model.replace(user_share=share)
             views[f"{half}: "] = dataclasses.replace(fitted, model=model)
     parts = [
         view.evaluate_by_user(split.test, _CUTOFFS)

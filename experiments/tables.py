@@ -60,7 +60,7 @@ def claims(gains: Mapping[str, pd.Series], digits: int) -> str:
         ]
         for (claim, gain), p_value in zip(gains.items(), corrected, strict=True)
     ]
-    return markdown("The claims", ["Claim", "Paired gain", "p (Holm)", "CrossValidation"], rows)
+    return markdown("The claims", ["Claim", "Paired gain", "p (Holm)", "Verdict"], rows)
 
 
 def settings(results: Mapping[str, Result]) -> str:

@@ -81,15 +81,17 @@ def scores(fitted: jaxrec.Recommender, split: jaxrec.Split) -> pd.DataFrame:
     assert split.history is not None
     history, cuts = split.history, [cut(split.history, seed) for seed in range(_CUTS)]
     views = {"Whole history": ndcg(history), "1 or 2 reviews": ndcg(*cuts)}
-    if fitted.known.reader:
+    if fitted.histories.reader:
         # Where nothing is liked, the items are still masked from the list but are not shown.
-        unliked = jaxrec.read(
-            dataclasses.replace(history, ratings=np.zeros(len(history))), min_rating=1
-        )
+        unliked = jaxrec.read(changed(history, ratings=np.zeros(len(history.events))), min_rating=1)
         views["Text alone"] = ndcg(unliked)
-        views["Items alone"] = ndcg(dataclasses.replace(history, texts=None))
-        views["1 or 2 items alone"] = ndcg(*(dataclasses.replace(c, texts=None) for c in cuts))
+        views["Items alone"] = ndcg(changed(history, texts=None))
+        views["1 or 2 items alone"] = ndcg(*(changed(c, texts=None) for c in cuts))
     return pd.DataFrame(views)
+
+
+def changed(data: jaxrec.Interactions, **columns: Any) -> jaxrec.Interactions:
+    return dataclasses.replace(data, events=dataclasses.replace(data.events, **columns))
 
 
 def cut(history: jaxrec.Interactions, seed: int) -> jaxrec.Interactions:

@@ -7,7 +7,10 @@ from jaxrec.errors import InputError
 from jaxrec.version import __version__
 
 if TYPE_CHECKING:
-    from jaxrec.base.registry import DEFAULT_MODEL, MODELS, configure
+    from jaxrec.base.config import Range, option
+    from jaxrec.base.model import DirectModel, Gaussian, Model, TrainingData
+    from jaxrec.base.query import Query
+    from jaxrec.base.registry import DEFAULT_MODEL, MODELS, configure, register
     from jaxrec.data.interactions import Interactions
     from jaxrec.data.protocols import Split, split
     from jaxrec.data.splits import (
@@ -29,19 +32,27 @@ if TYPE_CHECKING:
     from jaxrec.text.profiles import Priors
     from jaxrec.text.side import text_priors
     from jaxrec.training.devices import join_cluster
+    from jaxrec.training.gradient import GradientModel
 
 __all__ = [
     "DATASETS",
     "DEFAULT_MODEL",
     "MODELS",
     "Comparison",
+    "DirectModel",
+    "Gaussian",
+    "GradientModel",
     "HeldOutLikes",
     "HeldOutUsers",
     "InputError",
     "Interactions",
+    "Model",
     "Priors",
+    "Query",
+    "Range",
     "Recommender",
     "Split",
+    "TrainingData",
     "Tuning",
     "__version__",
     "compare",
@@ -53,9 +64,11 @@ __all__ = [
     "hold_out_users",
     "join_cluster",
     "load",
+    "option",
     "read",
     "read_items",
     "read_titles",
+    "register",
     "split",
     "synthetic_reviews",
     "text_priors",
@@ -83,14 +96,27 @@ _HOMES = {
     "datasets.yelp": ["yelp_restaurants"],
     "text.profiles": ["Priors"],
     "text.side": ["text_priors"],
-    "base.registry": ["DEFAULT_MODEL", "MODELS", "configure"],
+    "base.config": ["Range", "option"],
+    "base.query": ["Query"],
+    "base.model": ["DirectModel", "Gaussian", "Model", "TrainingData"],
+    "base.registry": ["DEFAULT_MODEL", "MODELS", "configure", "register"],
+    "training.gradient": ["GradientModel"],
     "training.devices": ["join_cluster"],
     "selection.comparison": ["Comparison", "compare"],
     "selection.tuning": ["Tuning", "tune"],
     "recommender.fitting": ["fit"],
     "recommender.recommender": ["Recommender", "load"],
 }
-_SUBMODULES = "blocks", "losses", "metrics", "networks", "ranking", "sampling", "statistics"
+_SUBMODULES = (
+    "blocks",
+    "losses",
+    "metrics",
+    "networks",
+    "ranking",
+    "sampling",
+    "statistics",
+    "testing",
+)
 
 
 def __getattr__(name: str) -> Any:
@@ -103,4 +129,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_SUBMODULES]
+    return [
+        *__all__,
+        *_SUBMODULES[:-1],
+    ]  # `testing` needs pytest, so tools that walk these skip it.

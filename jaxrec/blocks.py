@@ -20,6 +20,8 @@ __all__ = ["Block", "JointBlock", "Nonzeros", "item_blocks", "joint_blocks", "us
 Form = Literal["auto", "sparse", "dense"]
 # On a CPU, gathering a weight row for each non-zero beats a dense product below this density.
 _SPARSE_BELOW = 0.01
+# Padding a block this small costs less than compiling for its exact size.
+_ROUNDED_BELOW = 1 << 13
 
 
 @jax.tree_util.register_dataclass
@@ -144,7 +146,11 @@ class JointBlock(NamedTuple):
 
 
 def user_blocks(
-    matrix: sparse.sparray, size: int, rng: np.random.Generator | None = None
+    matrix: sparse.sparray,
+    size: int,
+    rng: np.random.Generator | None = None,
+    *,
+    rounded: bool = False,
 ) -> Iterator[Block]:
     """Yields every row of a users x items matrix once, `size` at a time.
 
@@ -155,8 +161,9 @@ def user_blocks(
         matrix: any SciPy sparse matrix.
         size: the rows in a block, padding included.
         rng: shuffles the rows, which otherwise come in order.
+        rounded: pads small shuffled blocks further, so that similar matrices give the same shapes.
     """
-    rows = _Rows(matrix, size, rng)
+    rows = _Rows(matrix, size, rng, rounded)
     return map(rows.block, range(len(rows)))
 
 
@@ -174,6 +181,7 @@ def joint_blocks(
     rng: np.random.Generator | None = None,
     *,
     every_cell: bool = True,
+    rounded: bool = False,
 ) -> Iterator[JointBlock]:
     """Cuts a matrix into a grid of `users` x `items` blocks and yields them, diagonal by diagonal.
 
@@ -188,8 +196,9 @@ def joint_blocks(
         items: the items in a block, padding included.
         rng: shuffles the users and the items, which otherwise come in order.
         every_cell: if false, stops after the first diagonal.
+        rounded: as in `user_blocks`.
     """
-    rows, columns = _Rows(matrix, users, rng), _Rows(matrix.T, items, rng)
+    rows, columns = _Rows(matrix, users, rng, rounded), _Rows(matrix.T, items, rng, rounded)
     shorter, longer = sorted([len(rows), len(columns)])
     for shift in range(shorter if every_cell else 1):
         for step in range(longer):
@@ -200,7 +209,9 @@ def joint_blocks(
 class _Rows:
     """One epoch's division of a matrix's rows into blocks."""
 
-    def __init__(self, matrix: sparse.sparray, size: int, rng: np.random.Generator | None) -> None:
+    def __init__(
+        self, matrix: sparse.sparray, size: int, rng: np.random.Generator | None, rounded: bool
+    ) -> None:
         if size < 1:
             raise ValueError(f"A block must hold at least one row, not {size}.")
         self._matrix, self._size = sparse.csr_array(matrix), size
@@ -216,7 +227,9 @@ class _Rows:
         padded = np.pad(by_length, (0, count * size - len(lengths)), constant_values=-1)
         hands = rng.permuted(padded.reshape(size, count), axis=1).T
         self._groups = [hand[hand >= 0] for hand in hands]
-        self._capacity = lengths[by_length[::count]].sum()
+        self._capacity = int(lengths[by_length[::count]].sum())
+        if rounded and self._capacity < _ROUNDED_BELOW:
+            self._capacity = 1 << self._capacity.bit_length()
 
     def __len__(self) -> int:
         return len(self._groups)

@@ -47,7 +47,9 @@ class Encoder(nn.Module):
                 squared_norm = jnp.sum(values**2, axis=-1, keepdims=True)
             values = values * jax.lax.rsqrt(jnp.maximum(squared_norm, 1e-12))
         if dropout_key is not None:
-            values = nn.Dropout(self.dropout, deterministic=False)(values, rng=dropout_key)
+            # Not `nn.Dropout`, whose rate cannot be traced.
+            kept = jax.random.bernoulli(dropout_key, 1 - self.dropout, values.shape)
+            values = jnp.where(kept, values / jnp.maximum(1 - self.dropout, 1e-12), 0)
         first, *rest = *self.hidden, self.latent
         x = _InputLayer(first, self.dtype, name="input")(
             rows.with_values(values) if isinstance(rows, Nonzeros) else values

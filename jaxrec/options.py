@@ -1,71 +1,14 @@
-"""Declaring, parsing and checking the options of a frozen config."""
+"""Converting and checking a setting that may have been typed as text."""
 
-import dataclasses
 import math
 import operator
+import types
 import typing
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal
 
 from jaxrec.errors import InputError, unknown
 
 _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-
-
-def option(
-    doc: str,
-    *,
-    least: float | None = None,
-    above: float | None = None,
-    below: float | None = None,
-    most: float | None = None,
-) -> dict[str, Any]:
-    """What an option means and the values it takes, to go in its `Annotated` type."""
-    return {"doc": doc, "least": least, "above": above, "below": below, "most": most}
-
-
-class Range(NamedTuple):
-    """Positive numbers for tuning to try, on a log scale."""
-
-    low: float
-    high: float
-
-
-Space = Mapping[str, Range | list[Any]]
-"""For each option worth tuning, a range or a list of choices that includes its default."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Config:
-    """A set of options, each converted to its declared type and checked on construction.
-
-    A subclass changes a default by repeating the option with its plain type.
-    """
-
-    def __post_init__(self) -> None:
-        for name, (kind, spec) in self.declarations().items():
-            value = checked(name, getattr(self, name), kind, **spec)
-            object.__setattr__(self, name, value)
-
-    @classmethod
-    def declarations(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
-        """The type and the `option` of each field."""
-        declared = {
-            name: typing.get_args(hint)
-            for base in reversed(cls.__mro__)
-            for name, hint in vars(base).get("__annotations__", {}).items()
-            if typing.get_origin(hint) is typing.Annotated
-        }
-        return {field.name: declared[field.name] for field in dataclasses.fields(cls)}
-
-    @classmethod
-    def from_options(cls, options: Mapping[str, Any], of: str) -> Self:
-        """Builds the config from values or their text, naming `of` if an option is unknown."""
-        valid = cls.declarations()
-        for name in options:
-            if name not in valid:
-                raise unknown("option", name, valid, of=of)
-        return cls(**options)
 
 
 def as_text(value: Any) -> str:
@@ -79,28 +22,36 @@ def checked(
     name: str,
     value: Any,
     kind: Any,
-    doc: str = "",
     least: float | None = None,
     above: float | None = None,
     below: float | None = None,
     most: float | None = None,
 ) -> Any:
     """Converts `value`, which may be text, to `kind`, or says what is wrong with it."""
+    bounds = least, above, below, most
+    if typing.get_origin(kind) in (types.UnionType, typing.Union):  # Such as `float | None`.
+        (kind,) = set(typing.get_args(kind)) - {types.NoneType}
+        return None if str(value) == "None" else checked(name, value, kind, *bounds)
     if typing.get_origin(kind) is Literal:
-        if value not in typing.get_args(kind):
-            raise unknown("value", value, typing.get_args(kind), of=name)
-        return value
+        if str(value) not in (choices := {str(each): each for each in typing.get_args(kind)}):
+            raise unknown("value", value, choices, of=name)
+        return choices[str(value)]
     if typing.get_origin(kind) is tuple:
         if isinstance(value, str):
             value = value.split(",") if value.strip() else []
         parts = value if isinstance(value, list | tuple | range) else [value]
-        return tuple(checked(name, part, int, doc, least, above, below, most) for part in parts)
+        return tuple(checked(name, part, typing.get_args(kind)[0], *bounds) for part in parts)
     if kind is str:
         return "" if value is None else str(value)
     if kind is bool:
         if str(value).lower() not in _SWITCHES:
             raise InputError(f"{name} must be true or false, not {value!r}.")
         return _SWITCHES[str(value).lower()]
+    if kind not in (int, float):
+        raise InputError(
+            f"{name} has the type {kind}. An option must be an int, a float, a bool, a str, "
+            "a Literal or a tuple of one of those, or None."
+        )
     try:
         number = kind(str(value))
         if not math.isfinite(number):

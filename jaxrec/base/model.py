@@ -1,91 +1,169 @@
-"""What every model provides. A model is a frozen config whose methods are pure."""
+"""What every model provides. A model is a frozen set of options whose methods are pure."""
 
 import abc
-import dataclasses
-from functools import partial
-from typing import Any, ClassVar
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 from jax import Array
+from scipy import sparse
 
-from jaxrec.blocks import Block
+from jaxrec.base.config import Config, Space
+from jaxrec.base.query import Query
+from jaxrec.base.records import VALIDATION_USERS, Point, Training
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
-from jaxrec.options import Config, Space
-from jaxrec.retrieval.lists import Scorer
 from jaxrec.text.side import SideFeatures
-from jaxrec.training.devices import Layout
-from jaxrec.training.trainable import Params, Trainable, TrainingData
+
+if TYPE_CHECKING:
+    from jaxrec.training.run import Run
 
 State = dict[str, Any]
 """Nested dicts of arrays: all that scoring needs, and what a model folder holds."""
+Validate = Callable[[State], float]
+"""Gives a state's validation score."""
 
 
-@dataclasses.dataclass(frozen=True)
+class TrainingData(NamedTuple):
+    """What a model learns from."""
+
+    interactions: Interactions
+    side: SideFeatures = SideFeatures()
+
+    @property
+    def likes(self) -> sparse.csr_array:
+        return self.interactions.likes
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of users and of items."""
+        return self.interactions.shape
+
+
+class Fit(NamedTuple):
+    model: "Model"
+    """With any options that fitting chose."""
+    state: State
+    training: Training
+    side: SideFeatures
+    """The features that it was fitted with."""
+
+
+class Gaussian(NamedTuple):
+    """A diagonal Gaussian for each row."""
+
+    mean: Array
+    log_var: Array
+
+    @classmethod
+    def point(cls, mean: Array) -> Self:
+        """One with no variance."""
+        return cls(mean, jnp.full_like(mean, -jnp.inf))
+
+
+class Cost(NamedTuple):
+    """A guess at what one fit takes. Work is counted in the operations of a dense product."""
+
+    memory: float = 0
+    """Bytes on each device."""
+    batch_memory: float = 0
+    """Further bytes, which several devices share."""
+    layer_memory: float = 0
+    """Further bytes, which several devices share if the layers are split."""
+    host_memory: float = 0
+    host_work: float = 0
+    device_work: float = 0
+    step_work: float = 0
+    """On the device, for each step of gradient descent."""
+    setup_seconds: float = 0
+    """For compiling and importing."""
+
+
 class Model(Config, abc.ABC):
     """A way to score items. The first line of a model's docstring describes it to users."""
 
     personal: ClassVar[bool] = True
     deterministic: ClassVar[bool] = False
     """Whether the seed makes no difference."""
+    stops_early: ClassVar[bool] = False
+    """Whether validation decides how long it trains."""
+    takes_item_priors: ClassVar[bool] = False
     search_space: ClassVar[Space] = {}
 
-    @property
-    def reads_text(self) -> bool:
-        """Whether `score` uses the profiles of its queries."""
-        return False
+    @abc.abstractmethod
+    def fit(self, data: TrainingData, run: "Run", validate: Validate | None = None) -> Fit:
+        """Learns from all of `data`. Given `validate`, it records the scores in its curve."""
 
-    def side(self, data: Interactions, given: SideFeatures) -> SideFeatures:
+    @abc.abstractmethod
+    def score(self, state: State, query: Query, key: Array) -> Array:
+        """`[batch, items]` scores. It runs under `jit`, and no row may depend on another."""
+
+    def score_items(self, state: State, query: Query, key: Array, items: Array) -> Array:
+        """Some columns of `score`. A model overrides this if it can skip the others."""
+        return self.score(state, query, key)[:, items]
+
+    def encode(self, state: State, query: Query, key: Array) -> Gaussian:
+        """Each user's embedding, `[batch, latent]`."""
+        raise _no_embeddings()
+
+    def item_vectors(self, state: State) -> Array:
+        """Each item's embedding, `[items, width]`."""
+        raise _no_embeddings()
+
+    def cost(self, data: TrainingData) -> Cost:
+        return Cost()
+
+    def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
         """The profiles to train with. `given` holds the caller's own."""
         if given.users or given.items:
             raise InputError("This model takes no priors. Try vae_hprior or jova_hinge.")
         return given
 
-    def memory(self, examples: TrainingData, layout: Layout) -> float:
-        """About the most bytes that fitting holds on one device."""
-        return 0
+    def validation_size(self) -> int:
+        """The most users to validate on."""
+        return VALIDATION_USERS
 
-    @abc.abstractmethod
-    def score(self, state: State, queries: Block, key: Array) -> Array:
-        """`[batch, items]` scores. A user that the model was not fitted on is number -1."""
+    @property
+    def reads_text(self) -> bool:
+        """Whether `score` uses the features of its query."""
+        return False
 
-    def scorer(self, state: State, seed: int) -> Scorer:
-        """`score`, jitted and bound to a fitted state."""
-        return partial(_score, self, state, jax.random.key(seed))
+    @property
+    def has_embeddings(self) -> bool:
+        return type(self).encode is not Model.encode
 
 
-@dataclasses.dataclass(frozen=True)
 class DirectModel(Model):
-    """A model that is fitted in one go, with no gradient loop."""
+    """A model that is fitted in one go. A subclass defines `solve` and `score`."""
 
     @abc.abstractmethod
-    def solve(self, examples: TrainingData, key: Array) -> State:
-        """Fits the examples."""
+    def solve(self, data: TrainingData, key: Array) -> State:
+        """The arrays that `score` needs."""
+
+    def fit(self, data: TrainingData, run: "Run", validate: Validate | None = None) -> Fit:
+        state = jax.device_put(self.solve(data, jax.random.key(run.seed)))
+        curve = (Point(0, math.nan, validate(state)),) if validate else ()
+        return Fit(self, state, Training(run.seed, 0, curve), data.side)
 
 
-@dataclasses.dataclass(frozen=True)
-class GradientModel(Model, Trainable):
-    """A model that the training loop fits."""
+class Factorized(Model):
+    """A model whose score is the dot product of a user's embedding and an item's."""
 
-    def export(self, params: Params, examples: TrainingData) -> State:
-        """Does once whatever scoring would otherwise repeat for each user."""
-        return params
+    @abc.abstractmethod
+    def query_vectors(self, state: State, query: Query, key: Array) -> Array:
+        """`[batch, width]`."""
 
-    def cells_per_step(self, examples: TrainingData) -> int:
-        """How many cells of the matrix a step scores."""
-        return 0
+    def score(self, state: State, query: Query, key: Array) -> Array:
+        return self.query_vectors(state, query, key) @ self.item_vectors(state).T
 
-    def memory(self, examples: TrainingData, layout: Layout) -> float:
-        weights = sum(leaf.size for leaf in jax.tree.leaves(self.shapes(examples)))
-        # The weights, two moments and any average can be split; a gradient and the best cannot.
-        copies = (3 + bool(self.averaging)) / (len(layout) if layout.split_widths else 1) + 2
-        return 4 * (copies * weights + 3 * self.cells_per_step(examples) / len(layout))
+    def score_items(self, state: State, query: Query, key: Array, items: Array) -> Array:
+        return self.query_vectors(state, query, key) @ self.item_vectors(state)[items].T
 
-    def shapes(self, examples: TrainingData) -> Params:
-        """Those of the parameters, without making them."""
-        return jax.eval_shape(lambda key: self.init(key, examples), jax.random.key(0))
+    def encode(self, state: State, query: Query, key: Array) -> Gaussian:
+        return Gaussian.point(self.query_vectors(state, query, key))
 
 
-@jax.jit(static_argnames="model")
-def _score(model: Model, state: State, key: Array, queries: Block) -> Array:
-    return model.score(state, queries, key)
+def _no_embeddings() -> InputError:
+    return InputError("This model has no embeddings. Fit one that does, such as mult_vae or ials.")

@@ -1,15 +1,28 @@
 """What a fit records of itself."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jaxrec.training.loop import Point
-
 # A deep cutoff sees more of each user's targets, so the curve is smoother than at 10.
 VALIDATION_K = 100
+VALIDATION_USERS = 5000
 _MOST_BANDS = 6
+
+
+class Point(NamedTuple):
+    """A point on the training curve."""
+
+    step: int
+    loss: float
+    score: float
+
+
+def best_of(curve: Sequence[Point]) -> Point:
+    """The earliest point with the highest score."""
+    return max(curve, key=lambda point: point.score)
 
 
 class Band(NamedTuple):

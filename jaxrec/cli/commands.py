@@ -53,8 +53,8 @@ def models(values: FlagValues) -> None:
         kind = "Personal" if model.personal else "Not personal"
         source = "items or text" if model().reads_text else "items"
         print(f"  {kind}; serves known users, and new users from their {source}.")
-        for option, (_, spec) in model.declarations().items():
-            print(f"    {option + '=' + as_text(getattr(model(), option)):26}{spec['doc']}")
+        for option, (_, spec) in model.declarations.items():
+            print(f"    {option + '=' + as_text(getattr(model(), option)):26}{spec.doc}")
         if model.search_space:
             print(f"  `jaxrec tune` searches {', '.join(model.search_space)}.")
         print()

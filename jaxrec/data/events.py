@@ -27,7 +27,8 @@ class Events:
 
     def take(self, rows: np.ndarray) -> Self:
         """The events that a mask or a list of positions selects."""
-        return type(self)(*(None if part is None else part[rows] for part in vars(self).values()))
+        parts = {name: part[rows] for name, part in vars(self).items() if part is not None}
+        return type(self)(**parts)
 
     def at_times(self, times: np.ndarray) -> Self:
         """The events with these times, and in their order."""

@@ -28,8 +28,10 @@ class Ids:
     def __len__(self) -> int:
         return len(self.values)
 
-    def find(self, ids: Iterable[object]) -> np.ndarray:
+    def find(self, ids: "Iterable[object] | Ids") -> np.ndarray:
         """The position of each id, or -1."""
+        if isinstance(ids, Ids):
+            return np.arange(len(self)) if ids is self else self._texts.get_indexer(ids._texts)
         return self._texts.get_indexer([id_text(value) for value in ids])
 
     @cached_property

@@ -30,7 +30,7 @@ def in_time_order(events: Events, cells: pd.Series) -> tuple[Events, str]:
             raise InputError(fault)
         return ordered, fault
     for other in others:
-        if np.array_equal(*(np.argsort(each, kind="stable") for each in (times, other))):
+        if np.array_equal(np.argsort(times, kind="stable"), np.argsort(other, kind="stable")):
             continue
         fault = (
             f"The dates in {cells.name!r} can be read day first or month first, which changes "

@@ -10,10 +10,7 @@ _GENRES = {
     "western": (["Canyon", "Sheriff", "Saloon", "Ranch", "Outlaw"], "horses desert duel frontier"),
     "horror": (["Cellar", "Curse", "Crypt", "Scream", "Ghost"], "dread blood haunted nightmare"),
     "romance": (["Kiss", "Letter", "Wedding", "Promise", "Waltz"], "love longing tender couple"),
-    "crime": (
-        ["Heist", "Alibi", "Witness", "Ransom", "CrossValidation"],
-        "detective gang clues robbery",
-    ),
+    "crime": (["Heist", "Alibi", "Witness", "Ransom", "Verdict"], "detective gang clues robbery"),
     "comedy": (["Picnic", "Uncle", "Prank", "Holiday", "Mix-Up"], "jokes silly slapstick witty"),
 }
 _ADJECTIVES = "Last", "Silent", "Broken", "Golden", "Distant", "Second", "Midnight", "Lost"

@@ -1,37 +1,38 @@
-"""How `auto` scores. `jaxrec.selection` chooses its members and fits them."""
+"""`auto`: an ensemble of other models, whose scores a small network re-ranks."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrec.base.model import Model, State
+from jaxrec.base.config import option
+from jaxrec.base.model import Fit, Gaussian, Model, State, TrainingData, Validate
+from jaxrec.base.query import Query
 from jaxrec.base.registry import MODELS
-from jaxrec.blocks import Block
+from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble import reranker
-from jaxrec.ensemble.plan import Member, parse_plan, plan_text
+from jaxrec.ensemble.fitting import fit_ensemble
+from jaxrec.ensemble.plan import Member, members_of, plan_text
 from jaxrec.errors import InputError
-from jaxrec.models.parts import or_popular
-from jaxrec.options import option
+from jaxrec.text.side import SideFeatures
+from jaxrec.training.run import Run
 
 
-@dataclasses.dataclass(frozen=True)
 class Auto(Model):
-    """A learned blend of other models, chosen and tuned on validation within a time budget."""
+    """An ensemble of other models, chosen and tuned on validation within a time budget."""
 
     plan: Annotated[str, option("the members, such as ials(latent=64)+ease; empty searches")] = ""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        members = members_of(self.plan)
         # In full, so that a saved plan outlives a change to some member's defaults.
-        object.__setattr__(self, "plan", plan_text(self.members, in_full=True))
+        vars(self).update(plan=plan_text(members, in_full=True), _members=members)
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any], of: str) -> Self:
         for name in options.keys() - {"plan"}:
-            if owner := next((n for n, m in MODELS.items() if name in m.declarations()), 0):
+            if owner := next((n for n, m in MODELS.items() if name in m.declarations), 0):
                 raise InputError(
                     f"auto chooses its own settings. To set {name}, name a model, such as {owner}."
                 )
@@ -40,33 +41,60 @@ class Auto(Model):
     @property
     def members(self) -> tuple[Member, ...]:
         """The first is the lead, whose best items the blend re-ranks."""
-        return parse_plan(self.plan)
+        return vars(self)["_members"]
 
     @property
     def reads_text(self) -> bool:
         return not self.members or any(member.model.reads_text for member in self.members)
 
-    def score(self, state: State, queries: Block, key: Array) -> Array:
-        opinions = [
-            member.model.score(state.get(f"member_{number}", {}), queries, key)
-            for number, member in enumerate(self.members)
-        ]
-        if len(opinions) == 1:
-            return opinions[0]
-        scores = or_popular(_blended(state, opinions, queries), queries, state["shares"])
-        for member, by_text in zip(self.members, opinions, strict=True):
+    @property
+    def has_embeddings(self) -> bool:
+        return any(member.model.has_embeddings for member in self.members)
+
+    def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
+        return given
+
+    def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
+        if validate:
+            raise InputError("auto tunes itself when it is fitted. To tune, name another model.")
+        members, state, training, side = fit_ensemble(self.members, data, run)
+        return Fit(self.replace(plan=members), state, training, side)
+
+    def score(self, state: State, query: Query, key: Array) -> Array:
+        by_member = [model.score(part, query, key) for model, part in self._fitted(state)]
+        if len(by_member) == 1:
+            return by_member[0]
+        scores = _blended(state, by_member, query)
+        for member, by_text in zip(self.members, by_member, strict=True):
             if member.model.reads_text:
-                only_words = (queries.lengths == 0) & (queries.side.reviews > 0)
+                only_words = (query.lengths == 0) & query.has_words
                 scores = jnp.where(only_words[:, None], by_text, scores)
         return scores
 
+    def encode(self, state: State, query: Query, key: Array) -> Gaussian:
+        model, part = self._embedder(state)
+        return model.encode(part, query, key)
 
-def _blended(state: State, opinions: list[Array], queries: Block) -> Array:
+    def item_vectors(self, state: State) -> Array:
+        model, part = self._embedder(state)
+        return model.item_vectors(part)
+
+    def _fitted(self, state: State) -> list[tuple[Model, State]]:
+        return [(each.model, state.get(f"member_{n}", {})) for n, each in enumerate(self.members)]
+
+    def _embedder(self, state: State) -> tuple[Model, State]:
+        """The member that reads text, so that words have a code, or else the first that has any."""
+        return max(
+            self._fitted(state), key=lambda each: (each[0].has_embeddings, each[0].reads_text)
+        )
+
+
+def _blended(state: State, by_member: list[Array], query: Query) -> Array:
     """The blend's logits for the candidates. The lead places the rest, and the user's own likes."""
-    lead = opinions[0]
-    chosen = reranker.candidates(lead, queries)
-    features = [reranker.member_feature(scores, chosen) for scores in opinions]
-    features += reranker.context(state["log_likes"], queries, chosen)
+    lead = by_member[0]
+    chosen = reranker.candidates(lead, query)
+    features = [reranker.member_feature(scores, chosen) for scores in by_member]
+    features += reranker.context(state["log_likes"], query, chosen)
     best = chosen.centred(reranker.logits(state["blend"], jnp.stack(features, axis=-1)))
     first = chosen.of(lead)[:, :1]
     last = jnp.where(chosen.valid, chosen.of(lead), first).min(axis=1, keepdims=True)

@@ -11,15 +11,18 @@ import numpy as np
 from jax import Array
 
 from jaxrec import metrics
+from jaxrec.base.query import Query
 from jaxrec.base.records import VALIDATION_K
-from jaxrec.blocks import Block, Nonzeros
+from jaxrec.blocks import Nonzeros
 from jaxrec.ensemble import reranker
 from jaxrec.ensemble.search import Trial
-from jaxrec.evaluation.evaluator import Task
+from jaxrec.evaluation.tasks import Task
 from jaxrec.losses import multinomial_nll
 from jaxrec.ranking import top_k
 from jaxrec.retrieval.lists import in_batches
-from jaxrec.training.trainable import Params
+from jaxrec.retrieval.scorer import Scorer
+from jaxrec.training.devices import agreed
+from jaxrec.training.steps import Params
 
 _log = logging.getLogger(__name__)
 
@@ -46,14 +49,14 @@ class RerankerData:
     def gather(
         cls, members: Sequence[Trial], task: Task, log_likes: Array, seed: int
     ) -> "RerankerData":
-        scorers = [tried.member.model.scorer(tried.state, seed) for tried in members]
+        scorers = [Scorer(each.fit.model, each.fit.state, jax.random.key(seed)) for each in members]
 
-        def describe(block: Block, exclude: Nonzeros) -> tuple[Array, Array, Array]:
-            lead = scorers[0](block)
-            chosen = reranker.candidates(lead, block)
+        def describe(query: Query, exclude: Nonzeros) -> tuple[Array, Array, Array]:
+            lead = scorers[0](query)
+            chosen = reranker.candidates(lead, query)
             features = [reranker.member_feature(lead, chosen)]
-            features += [reranker.member_feature(score(block), chosen) for score in scorers[1:]]
-            features += reranker.context(log_likes, block, chosen)
+            features += [reranker.member_feature(score(query), chosen) for score in scorers[1:]]
+            features += reranker.context(log_likes, query, chosen)
             return jnp.stack(features, axis=-1), chosen.items, _rankable(chosen, exclude)
 
         features, items, valid = in_batches(describe, task.queries, len(log_likes))
@@ -76,7 +79,7 @@ class RerankerData:
         key = jax.random.key(self.seed)
         return reranker.learn_blend(key, self.features, gains, self.valid, users, weights)
 
-    def judge(self, used: np.ndarray) -> CrossValidation:
+    def cross_validate(self, used: np.ndarray) -> CrossValidation:
         """Each half of the users is ranked by a blend that learned from the other."""
         even = np.arange(len(self.hits)) % 2 == 0
         for_odd, for_even = (
@@ -89,29 +92,29 @@ class RerankerData:
 
 
 def useful(
-    evidence: RerankerData, members: Sequence[Trial], has_time: Callable[[], bool]
+    data: RerankerData, members: Sequence[Trial], has_time: Callable[[], bool]
 ) -> tuple[np.ndarray, CrossValidation]:
     """Marks the members to keep, trying each one's absence in turn, the largest first."""
     used = np.ones(len(members), bool)
-    verdict = evidence.judge(used)
+    result = data.cross_validate(used)
     for number in sorted(range(1, len(members)), key=lambda n: -_size(members[n])):
         member = members[number].member
         if not has_time():
             break
-        without = evidence.judge(rest := used & (np.arange(len(used)) != number))
+        without = data.cross_validate(rest := used & (np.arange(len(used)) != number))
         # The loss decides, as NDCG is too noisy to show so small a difference.
-        keep = without.loss > verdict.loss or member.model.reads_text
-        gain = verdict.ndcg.mean() - without.ndcg.mean()
+        keep = agreed(without.loss > result.loss) or member.model.reads_text
+        gain = result.ndcg.mean() - without.ndcg.mean()
         _log.info(
             f"{member.text()} adds {gain:+.4f} to the blend: {'kept' if keep else 'dropped'}."
         )
         if not keep:
-            used, verdict = rest, without
-    return used, verdict
+            used, result = rest, without
+    return used, result
 
 
 def _size(tried: Trial) -> int:
-    return sum(leaf.size for leaf in jax.tree.leaves(tried.state))
+    return sum(leaf.size for leaf in jax.tree.leaves(tried.fit.state))
 
 
 @jax.jit

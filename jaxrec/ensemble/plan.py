@@ -1,13 +1,12 @@
 """A plan for `auto`, as text: `ials(regularization=130 confidence=28) + jova_hinge(steps=240)`."""
 
-import dataclasses
-import functools
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
-from jaxrec.base.model import GradientModel, Model
-from jaxrec.base.registry import MODELS
+from jaxrec.base.model import Model
+from jaxrec.base.registry import MODELS, ModelLike, configure, name_of
 from jaxrec.errors import InputError, unknown
 from jaxrec.options import as_text, checked
 
@@ -18,16 +17,14 @@ class Member(NamedTuple):
     name: str
     model: Model
     steps: int = 0
-    """For a model that takes steps; 0 leaves the number to validation."""
+    """For a model trained by gradient descent; 0 leaves the number to validation."""
 
     def text(self, in_full: bool = False) -> str:
         """With the options that differ from the defaults, or else all of them."""
-        defaults = dataclasses.asdict(type(self.model)())
-        options = dataclasses.asdict(self.model) | ({"steps": self.steps} if self.steps else {})
+        options = self.model.options if in_full else self.model.changed_options
         settings = " ".join(
-            f"{name}={as_text(value).removesuffix('.0')}"
-            for name, value in options.items()
-            if in_full or value != defaults.get(name)
+            f"{name}={_escaped(value)}"
+            for name, value in (options | ({"steps": self.steps} if self.steps else {})).items()
         )
         return f"{self.name}({settings})" if settings else self.name
 
@@ -36,26 +33,47 @@ def plan_text(members: Sequence[Member], in_full: bool = False) -> str:
     return " + ".join(member.text(in_full) for member in members)
 
 
-@functools.lru_cache(64)
-def parse_plan(text: str) -> tuple[Member, ...]:
-    members, position = [], 0
+def member(model: ModelLike, **options: Any) -> Member:
+    return Member(name_of(model), configure(model, options))
+
+
+def members_of(plan: Any) -> tuple[Member, ...]:
+    """From a plan's text, or from a list of such texts and model objects."""
+    members: list[Member] = []
+    for part in plan if isinstance(plan, list | tuple) else [plan or ""]:
+        if isinstance(part, str):
+            members += [_parsed(*each) for each in named_parts(part)]
+        else:
+            members.append(part if isinstance(part, Member) else member(part))
+    if any(each.name == "auto" for each in members):
+        raise InputError("auto cannot be a member of its own plan.")
+    if sum(each.model.reads_text for each in members) > 1:
+        raise InputError("A plan can have only one member that reads text.")
+    return tuple(members)
+
+
+def named_parts(text: str) -> Iterator[tuple[str, str]]:
+    """The name and the settings of each member."""
+    position = 0
     while text[position:].strip():
         if not (match := _MEMBER.match(text, position)):
             raise InputError(
                 f"The plan cannot be read from {text[position : position + 40]!r}. Give a model "
                 "folder of auto, or members, such as 'ials(latent=64 sweeps=5) + ease'."
             )
-        members.append(_member(match[1], match[2] or ""))
+        yield match[1], match[2] or ""
         position = match.end()
-    if sum(member.model.reads_text for member in members) > 1:
-        raise InputError("A plan can have only one member that reads text.")
-    return tuple(members)
 
 
-def _member(name: str, settings: str) -> Member:
-    if name not in (names := [each for each in MODELS if each != "auto"]):
-        raise unknown("member", name, names, of="the plan")
-    kind = MODELS[name]
-    options = dict(setting.rstrip(",").split("=", 1) for setting in settings.split())
-    steps = options.pop("steps", 0) if issubclass(kind, GradientModel) else 0
-    return Member(name, kind.from_options(options, of=name), checked("steps", steps, int, least=0))
+def _parsed(name: str, settings: str) -> Member:
+    if name not in MODELS:
+        raise unknown("member", name, [each for each in MODELS if each != "auto"], of="the plan")
+    pairs = (setting.rstrip(",").split("=", 1) for setting in settings.split())
+    options = {option: unquote(value) for option, value in pairs}
+    steps = options.pop("steps", 0) if MODELS[name].stops_early else 0
+    return Member(name, configure(name, options), checked("steps", steps, int, least=0))
+
+
+def _escaped(value: Any) -> str:
+    text = as_text(value).removesuffix(".0") if isinstance(value, float) else as_text(value)
+    return re.sub(r"[\s()%]|,$", lambda match: quote(match[0], safe=""), text)

@@ -12,14 +12,15 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxrec.blocks import Block
+from jaxrec.base.query import Query
 from jaxrec.losses import multinomial_nll
 from jaxrec.ranking import top_k
-from jaxrec.training.trainable import Params
+from jaxrec.training.steps import Params
 
 CANDIDATES = 200
 CONTEXT_FEATURES = 4
-_HIDDEN, _STEPS, _USERS_PER_STEP = 16, 400, 96
+_HIDDEN, _USERS_PER_STEP = 16, 96
+_FEWEST_STEPS, _MOST_STEPS = 80, 400
 _PENALTY = 10.0
 
 
@@ -40,9 +41,9 @@ class Candidates(NamedTuple):
 
 
 @jax.jit
-def candidates(lead_scores: Array, queries: Block) -> Candidates:
+def candidates(lead_scores: Array, query: Query) -> Candidates:
     """The lead member's best items that the user does not yet like."""
-    items, _ = top_k(queries.nonzeros.mask_seen(lead_scores), CANDIDATES)
+    items, _ = top_k(query.history.mask_seen(lead_scores), CANDIDATES)
     return Candidates(jnp.maximum(items, 0), items >= 0)
 
 
@@ -55,9 +56,9 @@ def member_feature(scores: Array, chosen: Candidates) -> Array:
 
 
 @jax.jit
-def context(log_likes: Array, queries: Block, chosen: Candidates) -> list[Array]:
+def context(log_likes: Array, query: Query, chosen: Candidates) -> list[Array]:
     """The item's popularity, the history's length, and how far apart their popularities are."""
-    likes, lengths = queries.nonzeros, jnp.maximum(queries.lengths, 1)[:, None]
+    likes, lengths = query.history, jnp.maximum(query.lengths, 1)[:, None]
     usual = likes.sum_rows(likes.values * log_likes[likes.columns])[:, None] / lengths
     popularity = log_likes[chosen.items]
     gap = popularity - usual
@@ -95,9 +96,10 @@ def learn_blend(
     """Fits a softmax over each user's candidates to `gains`, on the rows that `users` marks."""
     start_key, key = jax.random.split(key)
     start = equal_sum(len(used), start_key)
-    optimiser = optax.adam(optax.cosine_decay_schedule(0.02, _STEPS))
+    steps = min(max(len(users) // 5, _FEWEST_STEPS), _MOST_STEPS)
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.02, steps))
     users &= gains.any(axis=1)
-    draws = jax.random.choice(key, len(users), (_STEPS, _USERS_PER_STEP), p=users / users.sum())
+    draws = jax.random.choice(key, len(users), (steps, _USERS_PER_STEP), p=users / users.sum())
 
     def loss(params: Params, rows: Array) -> Array:
         nll = multinomial_nll(logits(params, features[rows], used), gains[rows], where=valid[rows])

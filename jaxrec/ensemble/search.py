@@ -3,24 +3,25 @@
 import dataclasses
 import logging
 import math
-import time
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
 
-from jaxrec.base.model import GradientModel, Model, State
-from jaxrec.base.records import VALIDATION_K, Attempt
+from jaxrec.base.model import Cost, Fit, Model, TrainingData
+from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Attempt, best_of
 from jaxrec.data.interactions import Interactions
-from jaxrec.ensemble import starts
-from jaxrec.ensemble.budget import Clock, fit_seconds, has_room, scoring_seconds
+from jaxrec.ensemble import plan, starts
+from jaxrec.ensemble.budget import Speed
 from jaxrec.ensemble.plan import Member
 from jaxrec.errors import InputError
-from jaxrec.evaluation.evaluator import Task
 from jaxrec.text.side import SideFeatures
-from jaxrec.training.fitting import Run, fit_with_validation, learn, validation_split
-from jaxrec.training.loop import Point, best_of
-from jaxrec.training.trainable import Trainable, TrainingData
+from jaxrec.training.fitting import fit_once, fit_with_validation
+from jaxrec.training.gradient import GradientModel
+from jaxrec.training.limits import has_room
+from jaxrec.training.run import Run
+from jaxrec.training.validation import ValidationSplit
 
 _log = logging.getLogger(__name__)
 
@@ -40,21 +41,19 @@ class Trial(NamedTuple):
     """A member, fitted without the validation likes."""
 
     member: Member
-    state: State
-    side: SideFeatures
-    task: Task
-    curve: tuple[Point, ...]
+    fit: Fit
     seconds: float
     """What fitting it once more would take."""
 
     @property
     def score(self) -> float:
-        return best_of(self.curve).score if self.curve else math.nan
+        curve = self.fit.training.curve
+        return best_of(curve).score if curve else math.nan
 
 
 def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
     """The caller's priors go to a member that takes them for both users and items."""
-    return priors if getattr(model, "takes_item_priors", False) else SideFeatures()
+    return priors if model.takes_item_priors else SideFeatures()
 
 
 @dataclasses.dataclass
@@ -62,7 +61,7 @@ class Search:
     data: Interactions
     priors: SideFeatures
     run: Run
-    clock: Clock
+    split: ValidationSplit
     kept: list[Trial] = dataclasses.field(default_factory=list)
     attempts: list[Attempt] = dataclasses.field(default_factory=list)
 
@@ -72,18 +71,18 @@ class Search:
         ials = self._add(next((size for size in sizes if not self._obstacle(size)), sizes[-1]))
         for reader in starts.readers(self.data):
             self._add_vae(reader, _TEXT_SHARE)
-        for member in (starts.member("item_knn"), *starts.svds(self.data)):
+        for member in (plan.member("item_knn"), *starts.svds(self.data)):
             self._add(member)
         if ials:
             self._climb(
                 ials, [["regularization"], ["regularization", "confidence"]], 1.5, _IALS_SHARE
             )
         ease = starts.ease(self.data)
-        longest = max(2, _EASE_SHARE * self.clock.budget / 3)
-        too_slow = fit_seconds(ease.model, TrainingData(self.data)) > longest
+        longest = max(2, _EASE_SHARE * self.run.budget.seconds / 3)
+        too_slow = self._speed.fit_seconds(self._cost(ease)) > longest
         if tried := self._add(ease, _NO_TIME if too_slow else None):
             self._climb(tried, [["regularization"]], 2.5, _EASE_SHARE)
-        self._add_vae(starts.member("jova_hinge"), 1)
+        self._add_vae(plan.member("jova_hinge"), 1)
         for name in ("ials", "svd"):
             self._widen(name)
 
@@ -94,7 +93,7 @@ class Search:
     def spare(self) -> float:
         """The seconds that are not needed to blend and refit what has been kept."""
         reserved = sum(1.1 * tried.seconds + self._scoring(BLEND_USERS) for tried in self.kept)
-        return self.clock.left() - reserved - _CLOSING_SECONDS
+        return self.run.budget.left() - reserved - _CLOSING_SECONDS
 
     def _add(
         self, member: Member, obstacle: str | None = None, seconds: float = math.inf
@@ -115,35 +114,35 @@ class Search:
         assert isinstance(model, GradientModel)
         # Half of its share is for training again on all rows.
         seconds = share * (self.spare() - self._scoring(BLEND_USERS)) / 2.1
-        examples = TrainingData(self.data)
-        needed = fit_seconds(model, examples, _FEWEST_EPOCHS * model.steps_per_epoch(examples))
-        obstacle = _NO_TIME if needed > seconds else self._crowding(model)
+        steps = _FEWEST_EPOCHS * model.steps_per_epoch(TrainingData(self.data))
+        needed = self._speed.fit_seconds(self._cost(member), steps)
+        obstacle = _NO_TIME if needed > seconds else self._crowding(member)
         # It ends with a validation, after the deadline.
-        self._add(member, obstacle, seconds - self._scoring(Trainable.validation_users))
+        self._add(member, obstacle, seconds - self._scoring(VALIDATION_USERS))
 
     def _obstacle(self, member: Member) -> str:
-        needed = 2 * fit_seconds(member.model, TrainingData(self.data))
-        needed += self._scoring(Trainable.validation_users) + self._scoring(BLEND_USERS)
-        return _NO_TIME if needed > self.spare() else self._crowding(member.model)
+        needed = 2 * self._speed.fit_seconds(self._cost(member))
+        needed += self._scoring(VALIDATION_USERS) + self._scoring(BLEND_USERS)
+        return _NO_TIME if needed > self.spare() else self._crowding(member)
 
-    def _crowding(self, model: Model) -> str:
-        held = sum(leaf.nbytes for tried in self.kept for leaf in jax.tree.leaves(tried.state))
-        return "" if has_room(model, TrainingData(self.data), held) else _NO_MEMORY
+    def _crowding(self, member: Member) -> str:
+        held = sum(leaf.nbytes for tried in self.kept for leaf in jax.tree.leaves(tried.fit.state))
+        return "" if has_room(self._cost(member), held) else _NO_MEMORY
 
     def _scoring(self, users: int) -> float:
-        return scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
+        return self._speed.scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
 
     def _climb(self, best: Trial, moves: list[list[str]], factor: float, share: float) -> None:
         """Scales each move's options up or else down by `factor`, for as long as that gains."""
         place = next(number for number, tried in enumerate(self.kept) if tried is best)
-        until = self.clock.now() + min(share * self.clock.budget, self.spare() / 2)
+        until = self.run.budget.spent() + min(share * self.run.budget.seconds, self.spare() / 2)
         for names in moves:
             for scale in (factor, 1 / factor):
                 origin = best
-                while self.clock.now() + best.seconds < until:
-                    old = vars(best.member.model)
+                while self.run.budget.spent() + best.seconds < until:
+                    old = best.member.model.options
                     new = {name: max(1, starts.rounded(scale * old[name])) for name in names}
-                    tried = self._try(starts.member(best.member.name, **old | new))
+                    tried = self._try(plan.member(best.member.name, **old | new))
                     if tried.score <= best.score * _GAIN:
                         break
                     self.kept[place] = best = tried
@@ -156,8 +155,8 @@ class Search:
         for place in places[-1:]:
             while True:
                 best = self.kept[place]
-                latent = 2 * vars(best.member.model)["latent"]
-                wider = starts.member(name, **vars(best.member.model) | {"latent": latent})
+                latent = 2 * best.member.model.options["latent"]
+                wider = plan.member(name, **best.member.model.options | {"latent": latent})
                 if latent > min(self.data.shape) / 16 or self._obstacle(wider):
                     break
                 if (tried := self._try(wider)).score <= best.score * _WIDTH_GAIN:
@@ -165,25 +164,22 @@ class Search:
                 self.kept[place] = tried
 
     def _try(self, member: Member, seconds: float = math.inf) -> Trial:
-        started, deadline = self.clock.now(), time.monotonic() + seconds
-        model = member.model
-        held = validation_split(
-            model, self.data, priors_for(model, self.priors), self.run.validation
-        )
-        assert held
-        curve: tuple[Point, ...] = ()
-        if steps := member.steps or (self.run.steps or 0) * isinstance(model, GradientModel):
-            state, _ = learn(model, held.examples, self.run, steps)
+        model, run = member.model, self.run.within(seconds).for_steps(member.steps)
+        priors = priors_for(model, self.priors)
+        if model.stops_early and run.steps:
+            fit = fit_once(model, self.split.rest, priors, run)
         else:
-            training, state = fit_with_validation(model, held, self.run, deadline)
-            steps, curve = training.steps, training.curve
-        spent = self.clock.now() - started
-        tried = Trial(
-            member._replace(steps=steps), state, held.examples.side, held.task, curve, spent
-        )
-        if curve:
-            self.attempts.append(Attempt(tried.member.text(), tried.score))
-            _log.info(
-                f"NDCG@{VALIDATION_K} {tried.score:.4f} in {spent:3.0f} s: {tried.member.text()}"
-            )
+            fit = fit_with_validation(model, self.split, priors, run)
+        tried = Trial(member._replace(steps=fit.training.steps), fit, run.budget.spent())
+        if fit.training.curve:
+            text = tried.member.text()
+            self.attempts.append(Attempt(text, tried.score))
+            _log.info(f"NDCG@{VALIDATION_K} {tried.score:.4f} in {tried.seconds:3.0f} s: {text}")
         return tried
+
+    def _cost(self, member: Member) -> Cost:
+        return member.model.cost(TrainingData(self.data))
+
+    @cached_property
+    def _speed(self) -> Speed:
+        return Speed.measure(self.run.budget.clock)

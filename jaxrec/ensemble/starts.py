@@ -2,21 +2,16 @@
 
 import logging
 import math
-from typing import Any
 
-from jaxrec.base.registry import configure
+from jaxrec.base.model import TrainingData
 from jaxrec.data.interactions import Interactions
-from jaxrec.ensemble.budget import fit_seconds, has_room
-from jaxrec.ensemble.plan import Member
+from jaxrec.ensemble.budget import Speed
+from jaxrec.ensemble.plan import Member, member
 from jaxrec.text.tokens import tokenize
-from jaxrec.training.fitting import Run
-from jaxrec.training.trainable import TrainingData
+from jaxrec.training.limits import has_room
+from jaxrec.training.run import Run
 
 _log = logging.getLogger(__name__)
-
-
-def member(name: str, **options: Any) -> Member:
-    return Member(name, configure(name, options))
 
 
 def ials_sizes(data: Interactions) -> list[Member]:
@@ -51,17 +46,18 @@ def readers(data: Interactions) -> list[Member]:
     return [member("vae_hprior")] * (data.texts is not None and any(map(tokenize, data.texts)))
 
 
-def unvalidated(data: Interactions, run: Run, seconds: float) -> list[Member]:
-    """The members for when nothing can be validated, as far as they can be fitted in `seconds`."""
-    examples, chosen = TrainingData(data), list[Member]()
+def unvalidated(data: Interactions, run: Run) -> list[Member]:
+    """The members for when nothing can be validated, as far as the budget allows."""
+    chosen, speed = list[Member](), Speed.measure(run.budget.clock)
+    seconds = run.budget.left()
     vaes = readers(data) + [member("jova_hinge")] * bool(run.epochs or run.steps)
     for each in [*ials_sizes(data), member("item_knn"), *vaes]:
-        needed, is_new = (
-            fit_seconds(each.model, examples),
+        cost, is_new = (
+            each.model.cost(TrainingData(data)),
             each.name not in [m.name for m in chosen],
         )
-        if is_new and needed < seconds and has_room(each.model, examples):
-            seconds -= needed
+        if is_new and speed.fit_seconds(cost) < seconds and has_room(cost):
+            seconds -= speed.fit_seconds(cost)
             chosen.append(each)
     if not chosen:
         _log.warning("The budget is too small for a personal model.")

@@ -1,29 +1,15 @@
 """The one evaluator. Every protocol comes down to histories, exclusions and targets."""
 
 import dataclasses
-from typing import Self
 
 import jax
 import numpy as np
 from jax import Array
-from scipy import sparse
 
 from jaxrec import metrics
-from jaxrec.retrieval.lists import Queries, Scorer, top_lists
-
-
-@dataclasses.dataclass(frozen=True)
-class Task:
-    """Queries, and for each the items that its list should find."""
-
-    queries: Queries
-    targets: sparse.csr_array
-    """Columns past the model's catalogue are items it does not know, and so misses."""
-
-    def sample(self, size: int, rng: np.random.Generator) -> Self:
-        """At most `size` of the queries."""
-        rows = np.sort(rng.permutation(len(self.queries))[:size])
-        return type(self)(self.queries[rows], self.targets[rows])
+from jaxrec.evaluation.tasks import Task
+from jaxrec.retrieval.lists import top_lists
+from jaxrec.retrieval.scorer import Scorer
 
 
 @dataclasses.dataclass(frozen=True)

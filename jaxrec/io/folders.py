@@ -19,7 +19,7 @@ import safetensors.numpy
 from jaxrec.errors import InputError
 from jaxrec.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 CHECKPOINTS = "unfinished-fit"
 """The folder, in a model folder, of a fit that can be resumed."""
 REPORT = "report.png"

@@ -10,8 +10,8 @@ from flax import linen as nn
 from jax import Array
 from scipy import sparse
 
-from jaxrec.blocks import Block
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.blocks import Nonzeros
+from jaxrec.training.steps import Params
 
 # Each like may gather a row as long as the catalogue, so only a few are held at once.
 _LIKES_AT_ONCE = 64
@@ -33,19 +33,8 @@ def log_odds(rows: sparse.csr_array) -> np.ndarray:
     return np.log((counts + 0.5) / (rows.shape[0] - counts + 0.5)).astype(np.float32)
 
 
-def shares(examples: TrainingData) -> Array:
-    """`[items]`, each item's share of all likes."""
-    return jnp.asarray(examples.likes.sum(axis=0) / examples.likes.nnz, jnp.float32)
-
-
-def or_popular(scores: Array, queries: Block, shares: Array) -> Array:
-    """The scores, with popularity in their place for a user who likes nothing."""
-    return jnp.where(queries.lengths[:, None] > 0, scores, shares)
-
-
-def over_likes(add: Callable[[Array, Array, Array, Array], Array], queries: Block) -> Array:
+def over_likes(add: Callable[[Array, Array, Array, Array], Array], likes: Nonzeros) -> Array:
     """Scores built up by `add(scores, rows, columns, values)`, a few likes at a time."""
-    likes = queries.nonzeros
     chunks = [
         jnp.pad(part, (0, -len(part) % _LIKES_AT_ONCE)).reshape(-1, _LIKES_AT_ONCE)
         for part in (likes.rows, likes.columns, likes.values)
@@ -66,8 +55,12 @@ def degree_normalised(likes: sparse.csr_array) -> sparse.csr_array:
     return sparse.diags_array(users) @ likes @ sparse.diags_array(items)
 
 
-def row_keys(key: Array, block: Block) -> Array:
+def row_keys(key: Array, rows: Nonzeros) -> Array:
     """A key for each row, from its contents, so that a list does not depend on its batch."""
-    rows = block.nonzeros
     contents = rows.sum_rows(jnp.where(rows.values != 0, (rows.columns + 1) ** 2, 0))
     return jax.vmap(jax.random.fold_in, (None, 0))(key, contents)
+
+
+def co_likes(likes: sparse.csr_array) -> float:
+    """How many terms the item-item product of the matrix has."""
+    return float(np.sum(np.diff(likes.indptr).astype(float) ** 2))

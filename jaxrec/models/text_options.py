@@ -2,21 +2,21 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+from jaxrec.base.config import option
 from jaxrec.base.model import Model
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
-from jaxrec.options import option
 from jaxrec.text.features import FeatureKind, Recipe
 from jaxrec.text.side import SideFeatures, side_from_text
 
+NeededFeatures = Annotated[FeatureKind, option("tfidf, word2vec or lda")]
+"""The type of `text_features` in a model that has no meaning without profiles."""
 
-@dataclasses.dataclass(frozen=True)
+
 class TextOptions(Model):
     """Profiles come from the reviews, except on a side where the caller gives their own."""
-
-    takes_item_priors: ClassVar[bool] = False
 
     text_features: Annotated[
         Literal["none", FeatureKind], option("priors from text: none, tfidf, word2vec or lda")
@@ -36,7 +36,7 @@ class TextOptions(Model):
         if self.vectors and self.text_features != "word2vec":
             raise InputError(f"vectors needs text_features=word2vec, not {self.text_features}.")
 
-    def side(self, data: Interactions, given: SideFeatures) -> SideFeatures:
+    def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
         if given.items and not self.takes_item_priors:
             raise InputError("This model takes no item_priors. Try jova_hinge.")
         if self.text_features == "none" or (
@@ -47,10 +47,3 @@ class TextOptions(Model):
         if given.users:
             return SideFeatures(given.users, side.items)
         return dataclasses.replace(side, items=given.items or side.items)
-
-
-@dataclasses.dataclass(frozen=True)
-class NeedsText(TextOptions):
-    """A model that has no meaning without profiles."""
-
-    text_features: Annotated[FeatureKind, option("tfidf, word2vec or lda")] = "word2vec"

@@ -11,31 +11,34 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 import pandas as pd
 
+from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model
-from jaxrec.base.registry import DEFAULT_MODEL, configure
+from jaxrec.base.registry import DEFAULT_MODEL, ModelLike, configure, name_of
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.reading import Data, read
 from jaxrec.data.splits import Validation
 from jaxrec.data.titles import Titles, TitleSource
-from jaxrec.ensemble.fitting import fit_model
 from jaxrec.errors import InputError
 from jaxrec.io import folders
 from jaxrec.options import as_text, checked
 from jaxrec.recommender.recommender import Recommender
+from jaxrec.retrieval.scorer import popularity
 from jaxrec.text.profiles import Priors, Profiles
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.checkpoints import Checkpoints
-from jaxrec.training.fitting import Run
+from jaxrec.training.fitting import fit_model
+from jaxrec.training.run import Budget, Callback, Clock, Run
 
 _log = logging.getLogger(__name__)
 
 
 def fit(
     data: Data,
-    model: str = DEFAULT_MODEL,
+    model: ModelLike = DEFAULT_MODEL,
     *,
     seed: int = 0,
     budget: float | None = None,
@@ -51,6 +54,9 @@ def fit(
     devices: int | None = None,
     split_layers: bool = False,
     progress: bool = True,
+    callback: Callback | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    clock: Clock = time.monotonic,
     started: float | None = None,
     **options: Any,
 ) -> Recommender:
@@ -58,12 +64,12 @@ def fit(
 
     Args:
         data: the result of `read`, or anything that it takes.
-        model: a name that `jaxrec models` lists.
+        model: a name that `jaxrec models` lists, or a model object.
         seed: fixes the result on a given machine, unless the budget decides something.
         budget: seconds. `auto` plans for them, 600 by default; other training stops at them.
         epochs: the most passes over the data; with `validation=0`, the exact number.
         steps: the exact number of steps, with no validation, such as `tune` has found.
-        validation: the share of likes held out to find how long to train, after which the model
+        validation: the share of likes held out for early stopping, after which the model
             is trained afresh on all rows; or such a split of `data`, as from `hold_out_latest`.
             Or users from `hold_out_users`, and it is trained once.
         user_priors: your own side information on users, in place of their text.
@@ -75,12 +81,17 @@ def fit(
         devices: how many of JAX's devices to split each batch among; all by default.
         split_layers: whether to split the item-wide and user-wide weights among them too.
         progress: whether to draw a progress bar on stderr.
-        started: the `time.monotonic()` from which the budget counts, if not now.
+        callback: is called as `callback(step, metrics)` every few steps of gradient descent, with
+            the loss, each of its terms, and the validation score when there is a new one.
+        optimizer: any Optax optimiser, in place of Adam at the model's `learning_rate`.
+        clock: gives the time in seconds, by which the budget is kept.
+        started: the clock's time from which the budget counts, if not now.
         **options: the model's own, such as `latent=64`, or `plan` for `auto`.
     """
-    started = time.monotonic() if started is None else started
-    config = configure(model, options)
-    run = Run(seed, epochs, validation, progress, steps, devices, split_layers, budget)
+    limit = Budget.start(budget, clock, started)
+    config, name = configure(model, options), name_of(model)
+    run = Run(seed, epochs, validation, progress, steps, devices, split_layers, limit)
+    run = dataclasses.replace(run, callback=callback, optimizer=optimizer)
     if out is not None:
         folders.check_destination(out)
     elif resume:
@@ -90,19 +101,22 @@ def fit(
     priors = SideFeatures(
         _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
     )
-    where = run.layout(data)
+    where = run.layout(data.shape)
     if out is not None:
         seconds = checked("checkpoint_seconds", checkpoint_seconds, float, least=0)
-        job = _job(model, config, data, priors, run)
+        job = _job(name, config, data, priors, run)
         run.checkpoints = Checkpoints.open(Path(out).expanduser(), job, resume, seconds)
-    _log.info(f"Fitting {model} on {data.summary()}. It runs on {where}.")
+    _log.info(f"Fitting {name} on {data.summary()}. It runs on {where}.")
     try:
-        config, state, known, training = fit_model(config, data, priors, run, started)
+        config, state, training, side = fit_model(config, data, priors, run)
     except InputError:
         if run.checkpoints and not resume:  # Resuming would only meet the same error.
             run.checkpoints.remove()
         raise
-    fitted = Recommender(model, config, state, training, data.conventions, known, names)
+    histories, fallback = UserHistories.of(data, config, side), popularity(data)
+    fitted = Recommender(
+        name, config, state, training, data.conventions, histories, names, fallback
+    )
     if out is not None and run.checkpoints:
         fitted.save(out)
         run.checkpoints.remove()
@@ -116,8 +130,10 @@ def _job(
     held = run.validation if isinstance(run.validation, tuple) else ()
     return {
         "model": name,
-        **{option: as_text(value) for option, value in dataclasses.asdict(model).items()},
-        **{setting: getattr(run, setting) for setting in ("seed", "epochs", "steps", "budget")},
+        **{option: as_text(value) for option, value in model.options.items()},
+        **{setting: getattr(run, setting) for setting in ("seed", "epochs", "steps")},
+        "budget": as_text(run.budget.seconds),
+        "optimizer": "your own" if run.optimizer else "Adam",
         "data with the checksum": _checksum(data),
         "validation": " ".join(map(_checksum, held)) or run.validation,
         "priors": _digest(*jax.tree.leaves((priors.users, priors.items))),

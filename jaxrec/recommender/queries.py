@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from jaxrec.base.query import Queries
 from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.data.reading import Data, read
 from jaxrec.errors import InputError, unknown
 from jaxrec.recommender.storage import Fitted
-from jaxrec.retrieval.lists import Queries
 
 _log = logging.getLogger(__name__)
 
@@ -26,9 +26,10 @@ def build_query(
     items: Names = None,
     text: Names = None,
     history: "Data | None" = None,
+    distinct: bool = True,
 ) -> tuple[pd.Index, Queries]:
     """The label and the query of each user that `recommend`'s arguments describe."""
-    known, one_new_user = fitted.known, items is not None or text is not None
+    histories, one_new_user = fitted.histories, items is not None or text is not None
     if one_new_user + (users is not None) + (history is not None) > 1:
         raise InputError("Give only one of: users; items, text or both; history.")
     if one_new_user:
@@ -36,16 +37,17 @@ def build_query(
     if history is not None:
         data = read_history(fitted, history)
         _known_items(fitted, data.item_ids.values)
-        return data.user_ids.values, known.history_queries(data)
-    rows = np.arange(len(known.user_ids)) if users is None else _find_users(fitted, _as_list(users))
-    return known.user_ids.values[rows], known.queries(rows)
+        return data.user_ids.values, histories.history_queries(data)
+    rows = user_numbers(fitted, users)
+    rows = pd.unique(rows) if distinct else rows
+    return histories.user_ids.values[rows], histories.queries(rows)
 
 
 def allowed_items(fitted: Fitted, only: Names, exclude: Names) -> np.ndarray | None:
     """`[items]`, those that a list may hold; None for all."""
     if only is None and exclude is None:
         return None
-    allowed = np.full(len(fitted.known.item_ids), only is None)
+    allowed = np.full(len(fitted.histories.item_ids), only is None)
     allowed[_known_items(fitted, _as_list(only), needed=True)] = True
     allowed[_known_items(fitted, _as_list(exclude))] = False
     return allowed
@@ -66,26 +68,38 @@ def _new_user(fitted: Fitted, items: list[Any], texts: list[Any]) -> Queries:
     if texts:
         _require_reader(fitted)
     columns = _known_items(fitted, items)
-    likes = binary_matrix(np.zeros_like(columns), columns, (1, len(fitted.known.item_ids)))
+    likes = binary_matrix(np.zeros_like(columns), columns, (1, len(fitted.histories.item_ids)))
     texts = [text if isinstance(text, str) else "" for text in texts]
-    queries = fitted.known.new_queries(likes, likes, texts, np.zeros(len(texts), int))
+    queries = fitted.histories.new_queries(likes, likes, texts, np.zeros(len(texts), int))
     if texts and not queries.has_words.any():
         outcome = "comes from the items alone" if len(columns) else "is not personal"
         _log.warning(f"The model knows no word of the text, so the list {outcome}.")
     return queries
 
 
-def _find_users(fitted: Fitted, users: list[object]) -> np.ndarray:
-    rows = fitted.known.user_ids.find(users)
+def user_numbers(fitted: Fitted, users: Names) -> np.ndarray:
+    """The number of each, in order; of every user for None."""
+    ids = fitted.histories.user_ids
+    if users is None:
+        return np.arange(len(ids))
+    rows = ids.find(listed := _as_list(users))
     if (rows < 0).any():
-        error = unknown("user", users[int(rows.argmin())], fitted.known.user_ids.values)
+        error = unknown("user", listed[int(rows.argmin())], ids.values)
         raise InputError(f"{error} For a new user, give their items or history.")
-    return pd.unique(rows)
+    return rows
+
+
+def item_numbers(fitted: Fitted, items: Names) -> np.ndarray:
+    """The number of each, in order. An unknown one is an error."""
+    columns = (fitted.titles or fitted.histories.item_ids).find(listed := _as_list(items))
+    if (columns < 0).any():
+        one_item(fitted, listed[int(columns.argmin())])
+    return columns
 
 
 def _known_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray:
     """The numbers of those that the model knows. If `needed`, knowing none is an error."""
-    ids, titles = fitted.known.item_ids, fitted.titles
+    ids, titles = fitted.histories.item_ids, fitted.titles
     columns = (titles or ids).find(items)
     if missing := np.sum(columns < 0):
         names = [*ids.values, *(filter(None, titles.values) if titles else ())]
@@ -97,7 +111,7 @@ def _known_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray
 
 
 def _require_reader(fitted: Fitted) -> None:
-    if not fitted.known.reader:
+    if not fitted.histories.reader:
         raise InputError(
             f"This {fitted.name} model does not read text when it ranks. Give items, or fit auto "
             "or vae_hprior with its defaults on data with reviews."

@@ -4,28 +4,38 @@ import dataclasses
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax import Array
 from scipy import sparse
 
-from jaxrec.blocks import Block
+from jaxrec.base.query import Queries
 from jaxrec.data.ids import Ids
 from jaxrec.data.reading import Data, read
 from jaxrec.data.titles import Titles, TitleSource
 from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import InputError
 from jaxrec.evaluation.evaluator import Evaluation, evaluate
+from jaxrec.evaluation.tasks import build_task
 from jaxrec.io import folders
 from jaxrec.options import checked
 from jaxrec.recommender import report
-from jaxrec.recommender.queries import Names, allowed_items, build_query, one_item, read_history
+from jaxrec.recommender.queries import (
+    Names,
+    allowed_items,
+    build_query,
+    item_numbers,
+    one_item,
+    read_history,
+    user_numbers,
+)
 from jaxrec.recommender.storage import Fitted, from_parts, to_parts
-from jaxrec.retrieval.lists import Queries, Scorer, top_lists
+from jaxrec.retrieval.lists import in_batches, top_lists
 from jaxrec.retrieval.reasons import effects, similar
+from jaxrec.retrieval.scorer import Scorer
 from jaxrec.training.devices import is_writer
 
 _log = logging.getLogger(__name__)
@@ -33,16 +43,23 @@ _log = logging.getLogger(__name__)
 _ROWS_PER_PART = 1 << 18
 
 
+class Embeddings(NamedTuple):
+    """Each `[rows, latent]`."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+
+
 class Recommender(Fitted):
     """The result of `fit` or `load`. Where it has titles, one stands for an item's id anywhere."""
 
     @property
     def user_ids(self) -> Ids:
-        return self.known.user_ids
+        return self.histories.user_ids
 
     @property
     def item_ids(self) -> Ids:
-        return self.known.item_ids
+        return self.histories.item_ids
 
     @property
     def plan(self) -> str:
@@ -109,12 +126,15 @@ class Recommender(Fitted):
         if explain:
             self._require_personal()
         if (blank := queries.blank).any():
-            which, first = "popular" if self.falls_back else "impersonal", labels[blank.argmax()]
+            which, first = (
+                "impersonal" if self.fallback is None else "popular",
+                labels[blank.argmax()],
+            )
             _log.warning(
                 f"Users with no usable history, who get {which} items: {blank.sum()}, "
                 f"such as {str(first)!r}."
             )
-        score, size = self._scorer(queries), max(256, _ROWS_PER_PART // k // 256 * 256)
+        score, size = self._scorer(), max(256, _ROWS_PER_PART // k // 256 * 256)
 
         def part(rows: slice) -> pd.DataFrame:
             ranked, scores = top_lists(score, queries[rows], k, allowed)
@@ -133,10 +153,10 @@ class Recommender(Fitted):
         """The items that the model treats most like `item`: `rank`, `item` and a cosine `score`."""
         self._require_personal()
         k, number = checked("k", k, int, least=1), one_item(self, item)
-        if not (self.known.likes.indices == number).any():
+        if not (self.histories.likes.indices == number).any():
             raise InputError(f"No user likes {str(item)!r}, so the model knows nothing about it.")
         allowed = allowed_items(self, only, exclude)
-        items, scores = similar(self._scorer(), self.known, number, k, allowed)
+        items, scores = similar(self._scorer(False), self.histories, number, k, allowed)
         return self._table(np.arange(len(items)), items, scores)
 
     def explain(
@@ -160,10 +180,40 @@ class Recommender(Fitted):
         _, query = build_query(self, user, items, text)
         if len(query) != 1:
             raise InputError("Give one user, or the items of one new user.")
-        likes, falls = effects(self._scorer(), self.known, query, np.array([number]))
+        likes, falls = effects(self._scorer(False), self.histories, query, np.array([number]))
         order = np.argsort(-falls[:, 0], kind="stable")[:k]
         table = self._table(np.arange(len(order)), likes[order], falls[order, 0])
         return table.rename(columns={"score": "effect"})
+
+    def scores(self, users: Names = None, items: Names = None) -> np.ndarray:
+        """`[users, items]`, the scores that lists are ranked by, seen items included.
+
+        Rows and columns come in the order given, or else in that of `user_ids` and `item_ids`.
+        """
+        score, queries = self._scorer(), self.histories.queries(user_numbers(self, users))
+        columns = None if items is None else jnp.asarray(item_numbers(self, items))
+        return in_batches(lambda query, _: score(query, columns), queries, len(self.item_ids))
+
+    def encode(
+        self,
+        users: Names = None,
+        *,
+        items: Names = None,
+        text: Names = None,
+        history: "Data | None" = None,
+    ) -> Embeddings:
+        """The embedding of each user, known or new, whom the arguments of `recommend` describe.
+
+        For a VAE it is the Gaussian q(z | user). A model that is not variational gives variance 0.
+        """
+        _, queries = build_query(self, users, items, text, history, distinct=False)
+        encode = self._scorer().encode
+        mean, log_var = in_batches(lambda query, _: encode(query), queries, len(self.item_ids))
+        return Embeddings(mean, np.exp(log_var))
+
+    def item_vectors(self) -> np.ndarray:
+        """`[items, width]`, each item's embedding, in the order of `item_ids`."""
+        return np.array(self.model.item_vectors(self.state))
 
     def evaluate(
         self, test: Data, k: int = 10, *, history: "Data | None" = None
@@ -196,18 +246,9 @@ class Recommender(Fitted):
             folders.write(folder, *to_parts(self))
             report.write(folder, self.name, self.training)
 
-    def _scorer(self, queries: Queries | None = None) -> Scorer:
-        """The model's scores, with popularity for any of `queries` of whom it knows nothing."""
-        score = self.model.scorer(self.state, self.training.seed)
-        if not (queries and queries.blank.any() and self.falls_back):
-            return score
-        counts = jnp.asarray(self.known.likes.sum(axis=0))
-
-        def or_popular(block: Block) -> Array:
-            usable = block.lengths + (block.side.reviews if block.side else 0) > 0
-            return jnp.where(usable[:, None], score(block), counts)
-
-        return or_popular
+    def _scorer(self, fall_back: bool = True) -> Scorer:
+        key = jax.random.key(self.training.seed)
+        return Scorer(self.model, self.state, key, self.fallback if fall_back else None)
 
     def _table(self, places: np.ndarray, items: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
         columns = {"rank": places + 1, "item": self.item_ids.values[items], "score": scores}
@@ -220,7 +261,9 @@ class Recommender(Fitted):
         causes = []
         for row, listed in enumerate(ranked):
             listed = listed[listed >= 0]
-            likes, falls = effects(self._scorer(), self.known, queries[row : row + 1], listed)
+            likes, falls = effects(
+                self._scorer(False), self.histories, queries[row : row + 1], listed
+            )
             # A last row of zeros wins where no like raises the score.
             strongest = np.vstack([falls, np.zeros(len(listed))]).argmax(axis=0)
             causes += np.append(likes, -1)[strongest].tolist()
@@ -239,8 +282,8 @@ class Recommender(Fitted):
         data = read(test, conventions=self.conventions)
         data = self.titles.identified(data) if self.titles else data
         shown = None if history is None else read_history(self, history)
-        task, rows = self.known.task(data, shown)
-        result = evaluate(self._scorer(task.queries), task, k)
+        task, rows = build_task(self.histories, data, shown)
+        result = evaluate(self._scorer(), task, k)
         left_out = np.count_nonzero(np.diff(data.likes.indptr)) - len(rows)
         return result, data.user_ids.values[rows], int(left_out)
 
@@ -250,5 +293,7 @@ def load(folder: str | os.PathLike[str]) -> Recommender:
     parts = folders.read(folder)
     try:
         return Recommender(**vars(from_parts(*parts)))
+    except InputError as error:
+        raise InputError(f"{folder}: {error}") from None
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The manifest in {folder} is damaged or too new: {error}") from None

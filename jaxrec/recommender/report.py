@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxrec.base.records import VALIDATION_K, Training
+from jaxrec.base.records import VALIDATION_K, Training, best_of
 from jaxrec.io import folders
-from jaxrec.training.loop import best_of
 
 _METRIC = f"Validation NDCG@{VALIDATION_K}"
 

@@ -6,16 +6,20 @@ from typing import Any
 import jax
 import numpy as np
 from flax import traverse_util
+from jax import Array
 from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model, State
 from jaxrec.base.records import Training
-from jaxrec.base.registry import configure
+from jaxrec.base.registry import MODELS, configure
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Conventions
 from jaxrec.data.ratings import LikeRule
 from jaxrec.data.titles import Titles
+from jaxrec.ensemble.plan import named_parts
+from jaxrec.errors import InputError
+from jaxrec.recommender.migrations import migrated
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
 
@@ -28,37 +32,39 @@ class Fitted:
     state: State
     training: Training
     conventions: Conventions
-    known: UserHistories
+    histories: UserHistories
     titles: Titles | None = None
-    falls_back: bool = True
-    """Whether a user with no usable history gets popularity, not the model's own guess."""
+    fallback: Array | None = None
+    """`[items]`, the scores for a user with no usable history; None for the model's own guess."""
 
 
 def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    known = fitted.known
+    histories = fitted.histories
     fields = {
         "model": fitted.name,
-        "options": dataclasses.asdict(fitted.model),
+        "options": fitted.model.options,
         "conventions": dataclasses.asdict(fitted.conventions),
         "training": dataclasses.asdict(fitted.training),
-        "user_ids": known.user_ids.values.tolist(),
-        "item_ids": known.item_ids.values.tolist(),
+        "user_ids": histories.user_ids.values.tolist(),
+        "item_ids": histories.item_ids.values.tolist(),
         "titles": fitted.titles and fitted.titles.values.tolist(),
-        "falls_back": fitted.falls_back,
     }
-    tree = {"state": fitted.state} | {
+    tree: dict[str, Any] = {"state": fitted.state} | {
         name: {"indptr": matrix.indptr, "indices": matrix.indices}
-        for name, matrix in [("likes", known.likes), ("seen", known.seen)]
+        for name, matrix in [("likes", histories.likes), ("seen", histories.seen)]
     }
-    if known.profiles:
-        tree["profiles"] = known.profiles._asdict()
-    if known.reader:
-        fields["text"], tree["text"] = known.reader.to_parts()
+    if fitted.fallback is not None:
+        tree["fallback"] = fitted.fallback
+    if histories.profiles:
+        tree["profiles"] = histories.profiles._asdict()
+    if histories.reader:
+        fields["text"], tree["text"] = histories.reader.to_parts()
     return fields, traverse_util.flatten_dict(tree, sep="/")
 
 
 def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
-    fields = _from_format_1(fields) if fields["jaxrec_format"] == 1 else fields
+    fields, arrays = migrated(fields, arrays)
+    _require_registered(fields)
     tree = traverse_util.unflatten_dict(arrays, sep="/")
     user_ids, item_ids = Ids(fields["user_ids"]), Ids(fields["item_ids"])
     likes, seen = (
@@ -79,13 +85,17 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
         Conventions(LikeRule(**conventions["rule"]), conventions["choices"]),
         UserHistories(user_ids, item_ids, likes, seen, profiles, reader),
         fields["titles"] and Titles(item_ids, np.array(fields["titles"], object)),
-        fields["falls_back"],
+        jax.device_put(tree.get("fallback")),
     )
 
 
-def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
-    options = {name: value for name, value in fields["options"].items() if name != "most_items"}
-    if fields["model"] in ("jova", "jova_hinge"):
-        options = {"averaging": 0, "kl_by_length": False, "user_share": 0.5} | options
-    training = fields["training"] | {"bands": [], "attempts": []}
-    return fields | {"options": options, "training": training, "titles": None, "falls_back": False}
+def _require_registered(fields: dict[str, Any]) -> None:
+    names = [fields["model"]]
+    if names == ["auto"]:
+        names = [name for name, _ in named_parts(fields["options"]["plan"])]
+    for name in (name for name in names if name not in MODELS):
+        raise InputError(
+            f"The model {name!r} is not registered, and loading never imports code by itself. "
+            f"Import its class and call jaxrec.register({name!r}, TheClass) first, or install "
+            "the package that provides it."
+        )

@@ -9,8 +9,10 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
+from jaxrec.base.query import Queries
 from jaxrec.data.interactions import binary_matrix
-from jaxrec.retrieval.lists import Queries, Scorer, in_batches, top_lists
+from jaxrec.retrieval.lists import in_batches, top_lists
+from jaxrec.retrieval.scorer import Scorer
 
 # Removing each like in turn costs the square of a history, so a long one is screened first.
 _LONG_HISTORY, _SUSPECTS = 200, 30
@@ -19,17 +21,17 @@ _SHORTLIST = 300
 
 
 def effects(
-    score: Scorer, known: UserHistories, query: Queries, items: np.ndarray
+    score: Scorer, histories: UserHistories, query: Queries, items: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Likes of one user, and `[likes, items]`: how far each item's score falls without each."""
     likes = suspects = query.history.indices
     if not len(likes):
         return likes, np.zeros((0, len(items)), np.float32)
-    catalogue = len(known.item_ids)
+    catalogue = len(histories.item_ids)
     if len(likes) > _LONG_HISTORY:
         alone = in_batches(
-            lambda block, _: _standardised(score(block))[:, items],
-            _singles(known, likes),
+            lambda batch, _: _standardised(score(batch))[:, items],
+            _singles(histories, likes),
             catalogue,
         )
         suspects = likes[np.unique(np.argsort(-alone, axis=0)[:_SUSPECTS])]
@@ -39,7 +41,7 @@ def effects(
         histories = binary_matrix(rows, likes[places], (len(removed), catalogue))
         copies = query[np.zeros(len(removed), int)]
         variants = dataclasses.replace(copies, users=np.full(len(removed), -1), history=histories)
-        return in_batches(lambda block, _: score(block)[:, items], variants, catalogue)
+        return in_batches(lambda batch, _: score(batch)[:, items], variants, catalogue)
 
     # The first variant removes nothing. Groups are padded alike, so that few are compiled.
     removed = np.append(-1, suspects)
@@ -50,36 +52,36 @@ def effects(
 
 
 def similar(
-    score: Scorer, known: UserHistories, item: int, k: int, allowed: np.ndarray | None
+    score: Scorer, histories: UserHistories, item: int, k: int, allowed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nearest `k` items and their cosines.
 
     An item is described by the scores of a user who likes it alone, less those for a usual item,
     which takes out what is merely popular.
     """
-    catalogue, liked = len(known.item_ids), known.likes.sum(axis=0) > 0
-    target = _singles(known, np.array([item]))
+    catalogue, liked = len(histories.item_ids), histories.likes.sum(axis=0) > 0
+    target = _singles(histories, np.array([item]))
     ranked, _ = top_lists(
         score, target, max(k, _SHORTLIST), liked if allowed is None else liked & allowed
     )
     if not len(shortlist := ranked[ranked >= 0]):
         return shortlist, np.zeros(0, np.float32)
-    sample = _singles(known, np.random.default_rng(0).choice(known.likes.indices, 64))
-    usual = in_batches(lambda block, _: _standardised(score(block)), sample, catalogue).mean(axis=0)
-    own = _standardised(_standardised(score(target.block(1))) - usual)[0]
+    sample = _singles(histories, np.random.default_rng(0).choice(histories.likes.indices, 64))
+    usual = in_batches(lambda batch, _: _standardised(score(batch)), sample, catalogue).mean(axis=0)
+    own = _standardised(_standardised(score(target.on_device(1))) - usual)[0]
     cosines = in_batches(
-        lambda block, _: _standardised(_standardised(score(block)) - usual) @ own / catalogue,
-        _singles(known, shortlist),
+        lambda batch, _: _standardised(_standardised(score(batch)) - usual) @ own / catalogue,
+        _singles(histories, shortlist),
         catalogue,
     )
     order = np.argsort(-cosines, kind="stable")[:k]
     return shortlist[order], cosines[order]
 
 
-def _singles(known: UserHistories, items: np.ndarray) -> Queries:
+def _singles(histories: UserHistories, items: np.ndarray) -> Queries:
     """For each item, a new user who likes it alone."""
-    likes = sparse.eye_array(len(known.item_ids), dtype=np.float32, format="csr")[items]
-    return known.new_queries(likes, likes, [], np.zeros(0, int))
+    likes = sparse.eye_array(len(histories.item_ids), dtype=np.float32, format="csr")[items]
+    return histories.new_queries(likes, likes, [], np.zeros(0, int))
 
 
 @jax.jit

@@ -3,25 +3,32 @@
 import dataclasses
 import itertools
 import logging
+import math
 import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
 import pandas as pd
 
 from jaxrec.base.histories import UserHistories
-from jaxrec.base.registry import configure
+from jaxrec.base.model import Model
+from jaxrec.base.registry import ModelLike, configure, name_of
 from jaxrec.data.protocols import Split, split
 from jaxrec.data.reading import Data
-from jaxrec.ensemble.fitting import fit_model
+from jaxrec.ensemble.auto import Auto
+from jaxrec.ensemble.plan import member
 from jaxrec.errors import InputError, unknown
 from jaxrec.evaluation.evaluator import evaluate
+from jaxrec.evaluation.tasks import build_task
 from jaxrec.options import checked
+from jaxrec.retrieval.scorer import Scorer, popularity
 from jaxrec.selection.tuning import limits, tune
 from jaxrec.statistics import estimate, holm
 from jaxrec.text.side import SideFeatures
-from jaxrec.training.fitting import Run
+from jaxrec.training.fitting import fit_model
+from jaxrec.training.run import Budget, Clock, Run
 
 _log = logging.getLogger(__name__)
 
@@ -77,7 +84,7 @@ class Comparison:
 
 def compare(
     data: "Data | Split",
-    models: Sequence[str],
+    models: Sequence[ModelLike] | Mapping[str, ModelLike],
     *,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     k: int = 10,
@@ -86,6 +93,7 @@ def compare(
     trials: int | None = None,
     budget: float | None = None,
     progress: bool = True,
+    clock: Clock = time.monotonic,
 ) -> Comparison:
     """Fits each model on the same split, and scores it on the test part.
 
@@ -93,7 +101,7 @@ def compare(
 
     Args:
         data: the result of `jaxrec.split`, or data for its default protocol.
-        models: names that `jaxrec models` lists.
+        models: names that `jaxrec models` lists, or model objects; in a dict, to label them.
         options: for any of those, options in place of its defaults.
         k: the length of a list.
         seed: as in `fit`.
@@ -101,38 +109,37 @@ def compare(
         trials: if given, each model is first tuned with this many, as in `tune`.
         budget: likewise, in seconds for each model. For `auto` it is that of its fit.
         progress: whether to draw progress bars on stderr.
+        clock: as in `fit`.
     """
     k = checked("k", k, int, least=1)
-    limits(trials, budget)
-    given = _options_by_model(models, options or {})
+    _, seconds = limits(trials, budget)
+    given = _labelled(models, options or {})
     parts = data if isinstance(data, Split) else split(data)
-    run = Run(seed, epochs, parts.validation, progress)
-    UserHistories.of(parts.train, SideFeatures()).task(
-        parts.test, parts.history
-    )  # Fails before any fit does.
+    run = Run(seed, epochs, parts.validation, progress, budget=Budget(clock=clock))
+    # Test data that does not match fails before any fit does.
+    build_task(UserHistories.of(parts.train, Auto(), SideFeatures()), parts.test, parts.history)
     rows, scores, failures = {}, {}, {}
-    for model, chosen in given.items():
+    for model, (config, chosen) in given.items():
         _log.info(f"Fitting {model}.")
+        tunes_itself = isinstance(config, Auto)
         try:
-            if model != "auto" and (trials is not None or budget is not None):
-                bounds: dict[str, Any] = {"trials": trials, "budget": budget, "epochs": epochs}
-                tuning = tune(
-                    parts.train, model, seed=seed, validation=parts.validation, **bounds, **chosen
-                )
-                chosen = tuning.best.options
-            config, started = configure(model, chosen), time.monotonic()
-            its_run = dataclasses.replace(run, budget=budget) if model == "auto" else run
-            config, state, known, _ = fit_model(config, parts.train, SideFeatures(), its_run)
+            if not tunes_itself and (trials is not None or budget is not None):
+                settings: dict[str, Any] = {"trials": trials, "budget": budget, "epochs": epochs}
+                settings |= {"seed": seed, "validation": parts.validation, "clock": clock}
+                chosen = tune(parts.train, config, **settings, **chosen).best.options
+                config = config.replace(**chosen)
+            its_run = run.within(seconds if tunes_itself else math.inf)
+            fit = fit_model(config, parts.train, SideFeatures(), its_run)
         except InputError as error:
             failures[model] = str(error)
             continue
-        seconds = time.monotonic() - started
-        result = evaluate(
-            config.scorer(state, run.seed), known.task(parts.test, parts.history)[0], k
-        )
+        spent = its_run.budget.spent()
+        histories = UserHistories.of(parts.train, fit.model, fit.side)
+        scorer = Scorer(fit.model, fit.state, jax.random.key(run.seed), popularity(parts.train))
+        result = evaluate(scorer, build_task(histories, parts.test, parts.history)[0], k)
         scores[model], summary = result.by_user(k)[f"ndcg@{k}"], result.summary(k)
         means = {name: summary[f"{name}@{k}"] for name in ("recall", "coverage")}
-        rows[model] = means | {"seconds": seconds, "options": chosen}
+        rows[model] = means | {"seconds": spent, "options": chosen}
     if not rows:
         raise InputError(next(iter(failures.values())))
     by_user = pd.DataFrame(scores)
@@ -140,18 +147,27 @@ def compare(
     return Comparison(table, k, len(by_user), failures)
 
 
-def _options_by_model(
-    models: Sequence[str], options: Mapping[str, Mapping[str, Any]]
-) -> dict[str, dict[str, Any]]:
-    """The options of each distinct model, once all the names and values are known to be valid."""
-    models = models.split(",") if isinstance(models, str) else models
-    given = {model: dict(options.get(model, {})) for model in models}
-    if not given:
+def _labelled(
+    models: Sequence[ModelLike] | Mapping[str, ModelLike], options: Mapping[str, Mapping[str, Any]]
+) -> dict[str, tuple[Model, dict[str, Any]]]:
+    """Each distinct model and the options chosen for it, once all are known to be valid."""
+    if not isinstance(models, Mapping):
+        listed = list(dict.fromkeys(models.split(",") if isinstance(models, str) else models))
+        names = [name_of(model) for model in listed]
+        labels = [
+            name if names.count(name) == 1 else member(model).text()
+            for name, model in zip(names, listed, strict=True)
+        ]
+        models = dict(zip(labels, listed, strict=True))
+    if not models:
         raise InputError("Name at least one model to compare.")
-    for model, chosen in given.items():
-        configure(model, chosen)
-    for model in options.keys() - given.keys():
-        raise unknown("model", model, given, of="this comparison")
+    for label in options.keys() - models.keys():
+        raise unknown("model", label, models, of="this comparison")
+    given = {}
+    for label, model in models.items():
+        chosen = dict(options.get(label, {}))
+        config = configure(model, chosen)
+        given[label] = config, config.changed_options | chosen
     return given
 
 

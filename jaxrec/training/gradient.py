@@ -1,65 +1,116 @@
-"""What the loop needs of a model."""
+"""The base of every model that is trained by gradient descent."""
 
 import abc
-import dataclasses
+import logging
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated
 
+import jax
 import numpy as np
 from jax import Array
-from scipy import sparse
 
-from jaxrec.blocks import Form
-from jaxrec.data.interactions import Interactions
-from jaxrec.options import Config, option
-from jaxrec.text.side import SideFeatures
+from jaxrec.base.config import option
+from jaxrec.base.model import Cost, Fit, Model, State, TrainingData, Validate
+from jaxrec.base.records import VALIDATION_USERS, Training
+from jaxrec.blocks import Form, user_blocks
+from jaxrec.training.batching import block_count, even_size, with_profiles
+from jaxrec.training.loop import train
+from jaxrec.training.run import Run
+from jaxrec.training.steps import Batch, Params, Terms
 
-Params = Any
-Batch = Any
+_log = logging.getLogger(__name__)
 
-
-class TrainingData(NamedTuple):
-    """What a model learns from."""
-
-    data: Interactions
-    side: SideFeatures = SideFeatures()
-
-    @property
-    def likes(self) -> sparse.csr_array:
-        return self.data.likes
+# Small data has few steps in an epoch, so each default length has a floor in steps.
+_LIMIT_EPOCHS, _LIMIT_STEPS = 200, 5000
+_UNVALIDATED_EPOCHS, _UNVALIDATED_STEPS = 30, 200
 
 
-@dataclasses.dataclass(frozen=True)
-class Trainable(Config, abc.ABC):
-    """Parameters, batches and a loss."""
+class GradientModel(Model):
+    """A subclass defines `init`, `loss` and `score`. By default a step takes a `Block` of users."""
 
-    learning_rate: Annotated[float, option("Adam's step size", above=0)] = 1e-3
+    stops_early = True
+
+    learning_rate: Annotated[float, option("Adam's step size", above=0, static=False)] = 1e-3
     averaging: Annotated[
         float, option("decay of the weights' running average; 0 for none", least=0, below=1)
     ] = 0.0
     inputs: Annotated[Form, option("read a batch as sparse or dense; auto picks")] = "auto"
     validate_every: Annotated[
-        int, option("steps between validations; 0 picks from the size of the data", least=0)
+        int,
+        option(
+            "steps between validations; 0 picks from the size of the data", least=0, static=False
+        ),
     ] = 0
-    patience: Annotated[int, option("validations without a gain before stopping", least=1)] = 5
-    validation_users: Annotated[int, option("most users to validate on", least=1)] = 5000
-
-    def usual_interval(self, examples: TrainingData) -> int:
-        """The steps between validations, unless `validate_every` says otherwise."""
-        return max(20, self.steps_per_epoch(examples) // 2)
+    patience: Annotated[
+        int, option("validations without a gain before stopping", least=1, static=False)
+    ] = 5
+    validation_users: Annotated[int, option("most users to validate on", least=1, static=False)] = (
+        VALIDATION_USERS
+    )
+    batch_size: Annotated[int, option("most users in a step", least=1)] = 500
 
     @abc.abstractmethod
-    def init(self, key: Array, examples: TrainingData) -> Params:
+    def init(self, key: Array, data: TrainingData) -> Params:
         """The starting parameters."""
 
     @abc.abstractmethod
-    def batches(self, examples: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
+    def loss(self, params: Params, batch: Batch, key: Array, step: Array) -> Array | Terms:
+        """The scalar to minimise, or named scalars that add up to it. It runs under `jit`."""
+
+    def export(self, params: Params, data: TrainingData) -> State:
+        """The state for `score`. It does once whatever scoring would repeat for each user."""
+        return params
+
+    def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
         """One epoch of batches, all of the same shapes."""
+        for block in user_blocks(
+            data.likes, even_size(data.shape[0], self.batch_size), rng, rounded=True
+        ):
+            yield with_profiles(block, data.side.users)
 
-    @abc.abstractmethod
-    def steps_per_epoch(self, examples: TrainingData) -> int:
+    def steps_per_epoch(self, data: TrainingData) -> int:
         """How many batches `batches` yields."""
+        return block_count(data.shape[0], self.batch_size)
 
-    @abc.abstractmethod
-    def loss(self, params: Params, batch: Batch, key: Array, step: Array) -> Array:
-        """The scalar to minimise. A pure function."""
+    def cells_per_step(self, data: TrainingData) -> int:
+        """How many cells of the matrix a step scores."""
+        return even_size(data.shape[0], self.batch_size) * data.shape[1]
+
+    def usual_interval(self, data: TrainingData) -> int:
+        """The steps between validations, unless `validate_every` says otherwise."""
+        return max(20, self.steps_per_epoch(data) // 2)
+
+    def validation_size(self) -> int:
+        return self.validation_users
+
+    def cost(self, data: TrainingData) -> Cost:
+        shapes = jax.eval_shape(lambda key: self.init(key, data), jax.random.key(0))
+        weights, cells = (
+            sum(leaf.size for leaf in jax.tree.leaves(shapes)),
+            self.cells_per_step(data),
+        )
+        # The weights, two moments and any average can be split; a gradient and the best cannot.
+        return Cost(
+            memory=8 * weights,
+            batch_memory=12 * cells,
+            layer_memory=4 * (3 + bool(self.averaging)) * weights,
+            step_work=2800 * cells + 250 * weights,
+            setup_seconds=7,
+        )
+
+    def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
+        per_epoch = self.steps_per_epoch(data)
+        steps = run.steps or (run.epochs or 0) * per_epoch
+        if validate:
+            steps = steps or max(_LIMIT_EPOCHS * per_epoch, _LIMIT_STEPS)
+            trained = train(
+                self, data, steps, run, lambda params: validate(self.export(params, data))
+            )
+        else:
+            steps = steps or max(_UNVALIDATED_EPOCHS * per_epoch, _UNVALIDATED_STEPS)
+            _log.info(f"Training for {steps} steps ({steps / per_epoch:.4g} epochs).")
+            trained = train(self, data, steps, run)
+            if trained.steps < steps:
+                _log.warning(f"The budget ran out after {trained.steps} of them.")
+        training = Training(run.seed, trained.steps, tuple(trained.curve))
+        return Fit(self, self.export(trained.params, data), training, data.side)

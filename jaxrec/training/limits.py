@@ -1,20 +1,19 @@
 """Refusing, before it starts, a fit that the memory cannot hold."""
 
-from jaxrec.base.model import Model
+from jaxrec.base.model import Cost, Model, TrainingData
+from jaxrec.base.registry import configure
 from jaxrec.errors import InputError
-from jaxrec.models.factorization.ials import Ials
-from jaxrec.training.devices import Layout, device_memory
-from jaxrec.training.trainable import TrainingData
+from jaxrec.training.devices import Layout, agreed, device_memory, host_memory
 
 GIB = 2**30
 
 
-def check_memory(model: Model, examples: TrainingData, layout: Layout) -> None:
-    needed, available = model.memory(examples, layout), device_memory()
+def check_memory(model: Model, data: TrainingData, layout: Layout) -> None:
+    needed, available = _tightest(model.cost(data), layout)
     if needed <= available:
         return
-    users, items = examples.data.shape
-    widths = (width for width in (256, 64, 16) if _fits(Ials(latent=width), examples, available))
+    users, items = data.shape
+    widths = (w for w in (256, 64, 16) if has_room(configure("ials", {"latent": w}).cost(data)))
     remedy = next((f"ials with latent={width}" for width in widths), "popular")
     raise InputError(
         f"This model needs about {needed / GIB:,.0f} GiB for {users:,} users and {items:,} items, "
@@ -22,5 +21,15 @@ def check_memory(model: Model, examples: TrainingData, layout: Layout) -> None:
     )
 
 
-def _fits(model: Model, examples: TrainingData, available: float) -> bool:
-    return model.memory(examples, Layout()) <= available / 2
+def has_room(cost: Cost, held: int = 0) -> bool:
+    """Whether a fit leaves half the memory free, when other models hold `held` bytes."""
+    needed, available = _tightest(cost._replace(memory=cost.memory + 2 * held), Layout())
+    return bool(agreed(needed < available / 2))
+
+
+def _tightest(cost: Cost, layout: Layout) -> tuple[float, float]:
+    """The bytes needed and those available, on the host or on a device, whichever is fuller."""
+    layers = cost.layer_memory / (len(layout) if layout.split_widths else 1)
+    on_device = cost.memory + layers + cost.batch_memory / len(layout)
+    places = [(on_device, device_memory()), (cost.host_memory, host_memory())]
+    return max(places, key=lambda place: place[0] / place[1])

@@ -1,45 +1,29 @@
 """The host's part of training: batches, validation, early stopping and checkpoints."""
 
 import contextlib
-import dataclasses
 import itertools
 import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
+from jaxrec.base.model import TrainingData
+from jaxrec.base.records import VALIDATION_K, Point, best_of
 from jaxrec.errors import Diverged
-from jaxrec.training.checkpoints import Checkpoints, deferred_interrupt
-from jaxrec.training.devices import Layout, agreed
-from jaxrec.training.steps import STEPS_PER_CALL, TrainState, advance, start
-from jaxrec.training.trainable import Batch, Params, Trainable, TrainingData
+from jaxrec.training.checkpoints import deferred_interrupt
+from jaxrec.training.devices import agreed
+from jaxrec.training.run import Run
+from jaxrec.training.steps import STEPS_PER_CALL, Batch, Params, TrainState, advance, start
 
-
-@dataclasses.dataclass(frozen=True)
-class Loop:
-    """How to run, whatever the model."""
-
-    seed: int = 0
-    progress: bool = False
-    layout: Layout = dataclasses.field(default_factory=Layout)
-    checkpoints: Checkpoints | None = None
-    deadline: float = math.inf
-    """Training ends early once `time.monotonic()` has passed it."""
-
-
-class Point(NamedTuple):
-    """A point on the training curve."""
-
-    step: int
-    loss: float
-    score: float
+if TYPE_CHECKING:
+    from jaxrec.training.gradient import GradientModel
 
 
 class Trained(NamedTuple):
@@ -49,85 +33,92 @@ class Trained(NamedTuple):
     curve: list[Point]
 
 
-def best_of(curve: Sequence[Point]) -> Point:
-    """The earliest point with the highest score."""
-    return max(curve, key=lambda point: point.score)
-
-
 def train(
-    model: Trainable,
-    examples: TrainingData,
+    model: "GradientModel",
+    data: TrainingData,
     steps: int,
-    loop: Loop,
+    run: Run,
     validate: Callable[[Params], float] | None = None,
 ) -> Trained:
     """Trains for `steps` or, given `validate`, until that stops rising; its best is then kept."""
-    every = model.validate_every or model.usual_interval(examples) if validate else steps
-    run = _Run(model, examples, loop, f"{model} {examples.likes.nnz} {steps} {bool(validate)}")
+    every = model.validate_every or model.usual_interval(data) if validate else steps
+    trainer = _Trainer(model, data, run, f"{model} {data.likes.nnz} {steps} {bool(validate)}")
     bar = tqdm(
         desc="Training with early stopping" if validate else "Training",
         total=None if validate else steps,
-        initial=run.done,
+        initial=trainer.done,
         unit=" steps",
         mininterval=0.1 if sys.stderr.isatty() else 5,  # A log file keeps every redraw.
-        disable=not loop.progress,
+        disable=not run.progress,
     )
-    guard = deferred_interrupt() if loop.checkpoints else contextlib.nullcontext(threading.Event())
+    guard = deferred_interrupt() if run.checkpoints else contextlib.nullcontext(threading.Event())
     with bar, guard as interrupt:
-        while run.state and not interrupt.is_set():
-            stop = min(steps, (run.done // every + 1) * every)
-            bar.update(count := min(STEPS_PER_CALL, stop - run.done))
-            loss = run.advance(count)
-            over = run.done == steps or bool(agreed(time.monotonic() > loop.deadline))
-            if validate and (run.done == stop or over):
-                best = run.record(loss, validate)
+        while trainer.state and not interrupt.is_set():
+            stop = min(steps, (trainer.done // every + 1) * every)
+            bar.update(count := min(STEPS_PER_CALL, stop - trainer.done))
+            metrics = trainer.advance(count)
+            loss = metrics["loss"]
+            over = trainer.done == steps or run.budget.left() < 0
+            if validate and (trainer.done == stop or over):
+                best = trainer.record(loss, validate)
                 bar.set_postfix_str(f"loss {loss:.1f}, best {best.score:.4f} at {best.step}", False)
-                over |= run.done - best.step >= model.patience * every
+                over |= trainer.done - best.step >= model.patience * every
+                metrics[f"validation_ndcg@{VALIDATION_K}"] = trainer.curve[-1].score
+            if run.callback:
+                run.callback(trainer.done, metrics)
             if over:
-                run.finish()
+                trainer.finish()
             if agreed(interrupt.is_set()):
                 interrupt.set()
-            run.save(now=over or interrupt.is_set())
-    return Trained(run.best, best_of(run.curve).step if validate else run.done, run.curve)
+            trainer.save(now=over or interrupt.is_set())
+    return Trained(
+        trainer.best, best_of(trainer.curve).step if validate else trainer.done, trainer.curve
+    )
 
 
-class _Run:
+class _Trainer:
     """All that changes while a model trains, picked up from a checkpoint if there is one."""
 
-    def __init__(self, model: Trainable, examples: TrainingData, loop: Loop, name: str) -> None:
-        self._model, self._loop, self._name = model, loop, name
-        init_key, self._key = jax.random.split(jax.random.key(loop.seed))
+    def __init__(self, model: "GradientModel", data: TrainingData, run: Run, name: str) -> None:
+        self._model, self._run, self._name = model, run, name
+        self._layout = run.layout(data.shape)
+        init_key, self._key = jax.random.split(jax.random.key(run.seed))
         self.state: TrainState | None = start(
-            model, loop.layout, loop.layout.place(model.init(init_key, examples))
+            model, self._layout, self._layout.place(model.init(init_key, data)), run.optimizer
         )
         self.done, self.curve, self.best = 0, list[Point](), None
         self._restore()
         self._saved_at = time.monotonic()
         # Drawing the earlier batches again is cheap, and puts the shuffles where they were.
-        self._batches = itertools.islice(_epochs(model, examples, loop.seed), self.done, None)
+        self._batches = itertools.islice(_epochs(model, data, run.seed), self.done, None)
         self._ahead: list[Batch] = []
 
-    def advance(self, count: int) -> float:
-        """Takes `count` steps, and returns their mean loss."""
+    def advance(self, count: int) -> dict[str, float]:
+        """Takes `count` steps, and returns the means of the loss and of its terms."""
         self._draw_ahead()
         group, self._ahead = self._ahead, self._ahead[count:]
-        self.state, mean_loss = advance(
-            self._model, self._loop.layout, self.state, group, count, self._key
+        self.state, terms = advance(
+            self._model, self._layout, self.state, group, count, self._key, self._run.optimizer
         )
         self.done += count
         self._draw_ahead()  # While the device works.
-        if not math.isfinite(loss := float(mean_loss)):
-            raise Diverged(
-                f"Training diverged: the loss is {loss} by step {self.done}. "
-                f"Try a learning_rate below {self._model.learning_rate}."
+        means = {name: float(term) for name, term in terms.items()}
+        if not math.isfinite(loss := means["loss"]):
+            rate = (
+                "a lower rate"
+                if self._run.optimizer
+                else f"a learning_rate below {self._model.learning_rate}"
             )
-        return loss
+            raise Diverged(
+                f"Training diverged: the loss is {loss} by step {self.done}. Try {rate}."
+            )
+        return means
 
     def record(self, loss: float, validate: Callable[[Params], float]) -> Point:
         """Adds a point to the curve, and returns the best one."""
         assert self.state
-        params = self._loop.layout.gather(self.state.result)
-        self.curve.append(Point(self.done, loss, agreed(validate(params))))
+        params = self._layout.gather(self.state.result)
+        self.curve.append(Point(self.done, loss, validate(params)))
         if (best := best_of(self.curve)).step == self.done:
             self.best = jax.tree.map(jnp.copy, params)  # The next step takes over their memory.
         return best
@@ -135,22 +126,22 @@ class _Run:
     def finish(self) -> None:
         assert self.state
         if self.best is None:
-            self.best = self._loop.layout.gather(self.state.result)
+            self.best = self._layout.gather(self.state.result)
         self.state = None
 
     def save(self, now: bool) -> None:
         """Writes a checkpoint if one is due."""
-        checkpoints = self._loop.checkpoints
+        checkpoints = self._run.checkpoints
         if checkpoints and (
             now or agreed(time.monotonic() - self._saved_at >= checkpoints.seconds)
         ):
-            arrays = jax.tree.leaves((self._loop.layout.gather(self.state), self.best))
+            arrays = jax.tree.leaves((self._layout.gather(self.state), self.best))
             fields = {"done": self.done, "curve": self.curve, "finished": not self.state}
             checkpoints.save(self._name, fields, arrays)
             self._saved_at = time.monotonic()
 
     def _restore(self) -> None:
-        saved = self._loop.checkpoints and self._loop.checkpoints.load(self._name)
+        saved = self._run.checkpoints and self._run.checkpoints.load(self._name)
         if agreed(bool(saved)) != bool(saved):
             raise OSError("To resume, every process must see process 0's model folder.")
         if not saved:
@@ -163,12 +154,12 @@ class _Run:
             self.state.params if fields["finished"] or self.curve else None,
         )
         state, best = jax.tree.unflatten(jax.tree.structure(like), arrays)
-        self.state, self.best = self._loop.layout.place(state), jax.device_put(best)
+        self.state, self.best = self._layout.place(state), jax.device_put(best)
 
     def _draw_ahead(self) -> None:
         self._ahead += itertools.islice(self._batches, STEPS_PER_CALL - len(self._ahead))
 
 
-def _epochs(model: Trainable, examples: TrainingData, seed: int) -> Iterator[Batch]:
+def _epochs(model: "GradientModel", data: TrainingData, seed: int) -> Iterator[Batch]:
     rng = np.random.default_rng(seed)
-    return itertools.chain.from_iterable(model.batches(examples, rng) for _ in itertools.count())
+    return itertools.chain.from_iterable(model.batches(data, rng) for _ in itertools.count())

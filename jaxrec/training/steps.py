@@ -1,7 +1,8 @@
-"""The jitted part of training: Adam's steps, several to a call, with no return to the host."""
+"""The jitted part of training: the optimiser's steps, several to a call."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,19 @@ from jax import Array
 
 from jaxrec.blocks import Form, Nonzeros
 from jaxrec.training.devices import Layout
-from jaxrec.training.trainable import Batch, Params, Trainable
+
+if TYPE_CHECKING:
+    from jaxrec.training.gradient import GradientModel
+
+Params = Any
+Batch = Any
+Terms = dict[str, Array]
+Optimizer: TypeAlias = optax.GradientTransformation | None
+"""None is Adam at the model's `learning_rate`."""
 
 # On a CPU, mapping a step's scratch memory costs as much as the step. One call runs several.
 STEPS_PER_CALL = 10
+_MOST_TERMS = 32
 
 
 class TrainState(NamedTuple):
@@ -28,34 +38,50 @@ class TrainState(NamedTuple):
         return self.params if self.average is None else self.average
 
 
-@jax.jit(static_argnames=("model", "layout"), donate_argnames="params")
-def start(model: Trainable, layout: Layout, params: Params) -> TrainState:
+@jax.jit(static_argnames=("layout", "optimizer"), donate_argnames="params")
+def start(
+    model: "GradientModel", layout: Layout, params: Params, optimizer: Optimizer = None
+) -> TrainState:
     average = jax.tree.map(jnp.zeros_like, params) if model.averaging else None
-    optimiser = optax.adam(model.learning_rate).init(params)
-    return layout.keep(TrainState(params, optimiser, average, jnp.zeros((), int)))
+    moments = _chosen(model, optimizer).init(params)
+    return layout.keep(TrainState(params, moments, average, jnp.zeros((), int)))
 
 
-@jax.jit(static_argnames=("model", "layout"), donate_argnames="state")
+@jax.jit(static_argnames=("layout", "optimizer"), donate_argnames="state")
 def advance(
-    model: Trainable,
+    model: "GradientModel",
     layout: Layout,
     state: TrainState,
     batches: list[Batch],
     count: int,
     key: Array,
-) -> tuple[TrainState, Array]:
-    """Takes a step on each of the first `count` batches, and returns their mean loss too."""
+    optimizer: Optimizer = None,
+) -> tuple[TrainState, Terms]:
+    """Takes a step on each of the first `count` batches, and returns the loss's mean terms too."""
     stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *batches)
     stacked = directed(stacked, model.inputs, layout.by_rows)
+    names: list[str] = []  # Learned while the loop is traced, which saves tracing the loss twice.
 
     def step(number: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-        state, total = carry
+        state, totals = carry
         batch = jax.tree.map(lambda leaf: leaf[number], stacked)
-        state, loss = _step(model, state, batch, jax.random.fold_in(key, state.step))
-        return layout.keep(state), total + loss
+        state, terms = _step(model, optimizer, state, batch, jax.random.fold_in(key, state.step))
+        names[:] = terms
+        return layout.keep(state), totals.at[: len(terms)].add(jnp.stack([*terms.values()]))
 
-    state, total = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(())))
-    return layout.keep((state, total / count))
+    state, totals = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(_MOST_TERMS)))
+    return layout.keep((state, {name: totals[n] / count for n, name in enumerate(names)}))
+
+
+def objective(
+    model: "GradientModel", params: Params, batch: Batch, key: Array, step: Array
+) -> tuple[Array, Terms]:
+    """The model's loss as one number, and by name beside any terms that it has."""
+    terms = model.loss(params, batch, key, step)
+    if not isinstance(terms, dict):
+        return terms, {"loss": terms}
+    total = jnp.asarray(sum(terms.values()))
+    return total, terms | {"loss": total}
 
 
 def directed(batch: Batch, form: Form, sharding: jax.NamedSharding | None = None) -> Batch:
@@ -72,15 +98,23 @@ def directed(batch: Batch, form: Form, sharding: jax.NamedSharding | None = None
     return jax.tree.map(direct, batch, is_leaf=is_nonzeros)
 
 
+def _chosen(model: "GradientModel", optimizer: Optimizer) -> optax.GradientTransformationExtraArgs:
+    return optax.with_extra_args_support(optimizer or optax.adam(model.learning_rate))
+
+
 def _step(
-    model: Trainable, state: TrainState, batch: Batch, key: Array
-) -> tuple[TrainState, Array]:
-    params, optimiser, average, step = state
-    loss, grads = jax.value_and_grad(model.loss)(params, batch, key, step)
-    updates, optimiser = optax.adam(model.learning_rate).update(grads, optimiser)
+    model: "GradientModel", optimizer: Optimizer, state: TrainState, batch: Batch, key: Array
+) -> tuple[TrainState, Terms]:
+    params, moments, average, step = state
+    at = partial(objective, model, batch=batch, key=key, step=step)
+    (loss, terms), grads = jax.value_and_grad(at, has_aux=True)(params)
+    # Line searches and plateau schedules read the extra arguments. Other optimisers ignore them.
+    updates, moments = _chosen(model, optimizer).update(
+        grads, moments, params, value=loss, grad=grads, value_fn=lambda params: at(params)[0]
+    )
     params = optax.apply_updates(params, updates)
     if average is not None:
         # Corrected as Adam's moments are, so that the first steps do not weigh the zeros.
         share = (1 - model.averaging) / (1 - model.averaging ** (step + 1))
         average = optax.incremental_update(params, average, share)
-    return TrainState(params, optimiser, average, step + 1), loss
+    return TrainState(params, moments, average, step + 1), terms

@@ -45,7 +45,7 @@ def test_models_lists_defaults_that_can_be_set(cli):
     sections = cli("models")[1].strip().split("\n\n")
     for section, (name, model) in zip(sections, jaxrec.MODELS.items(), strict=True):
         options = dict(re.findall(r"^    (\w+)=(\S*)", section, re.M))
-        assert section.startswith(name) and options.keys() == vars(model()).keys()
+        assert section.startswith(name) and options.keys() == model().options.keys()
         assert jaxrec.configure(name, options) == model()
 
 

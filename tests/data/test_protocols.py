@@ -94,6 +94,6 @@ def test_times_that_cannot_split_are_explained(times, message):
 def test_fit_validates_on_a_split_by_time_of_its_own_data_only(dated):
     train, validation, *_ = jaxrec.split(dated, "time")
     fitted = jaxrec.fit(train, "mf", validation=validation, epochs=2)
-    assert fitted.training.curve and fitted.known.seen.nnz == len(train)
+    assert fitted.training.curve and fitted.histories.seen.nnz == len(train)
     with pytest.raises(jaxrec.InputError, match="the very data"):
         jaxrec.fit(dated, "mf", validation=validation)

@@ -6,12 +6,18 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import jaxrec
-from jaxrec.ensemble import budget, search
+from jaxrec.base.model import Cost
+
+pytestmark = pytest.mark.optimised
+
+
+def stopped_clock():
+    return 0.0
 
 
 @pytest.fixture(scope="module")
 def fitted(split):
-    return jaxrec.fit(split[0])
+    return jaxrec.fit(split[0], clock=stopped_clock)
 
 
 def names(fitted):
@@ -57,13 +63,15 @@ def test_the_report_is_a_picture_of_the_model_beside_popularity(fitted, tmp_path
     bands = fitted.training.bands
     assert len(bands) > 2 and all(band.model > band.popular for band in bands)
     assert all(a.longest < b.shortest for a, b in itertools.pairwise(bands))
-    jaxrec.fit(fitted.known.likes, "popular").save(tmp_path)
+    jaxrec.fit(fitted.histories.likes, "popular").save(tmp_path)
     assert not (tmp_path / "report.png").exists()
 
 
 def test_seen_items_rank_high_when_they_are_allowed(fitted):
     lists = fitted.recommend(allow_seen=True)
-    liked = fitted.known.likes[fitted.user_ids.find(lists.user), fitted.item_ids.find(lists.item)]
+    liked = fitted.histories.likes[
+        fitted.user_ids.find(lists.user), fitted.item_ids.find(lists.item)
+    ]
     assert liked.mean() > 0.3
 
 
@@ -77,15 +85,11 @@ def test_the_blend_learns_to_ignore_a_useless_member(split):
 
 
 def test_it_skips_what_the_time_or_the_memory_cannot_hold(reviews, monkeypatch, caplog):
-    def fit_seconds(model, *rest):
-        return (
-            10_000 if isinstance(model, jaxrec.MODELS["ials"]) else budget.fit_seconds(model, *rest)
-        )
-
     caplog.set_level(logging.INFO, "jaxrec")
-    monkeypatch.setattr(search, "fit_seconds", fit_seconds)
-    monkeypatch.setattr(budget, "device_memory", lambda: 4e6)
-    assert names(jaxrec.fit(reviews.drop(columns="review"))) <= {"item_knn", "svd", "ease"}
+    monkeypatch.setattr(jaxrec.MODELS["ials"], "cost", lambda *_: Cost(setup_seconds=10_000))
+    monkeypatch.setattr("jaxrec.training.limits.device_memory", lambda: 4e6)
+    fitted = jaxrec.fit(reviews.drop(columns="review"), clock=stopped_clock)
+    assert names(fitted) <= {"item_knn", "svd", "ease"}
     assert "Skipped jova_hinge: it needs more memory" in caplog.text
     assert "Skipped ials" in caplog.text and "larger budget" in caplog.text
 
@@ -97,16 +101,19 @@ def test_with_too_few_users_to_validate_it_still_blends_and_reads_text(reviews):
 
 
 def test_with_no_time_at_all_it_gives_popularity_and_says_so(reviews, caplog):
-    assert names(jaxrec.fit(reviews, budget=1e-3)) == {"popular"} and "too small" in caplog.text
+    assert (
+        names(jaxrec.fit(reviews, budget=1, clock=itertools.count(step=9).__next__)) == {"popular"}
+        and "too small" in caplog.text
+    )
 
 
-def test_past_its_budget_a_member_stays_as_it_was_rehearsed(reviews, caplog):
+def test_past_its_budget_a_member_stays_as_it_was_validated(reviews, caplog):
     data = jaxrec.read(reviews)
-    late = jaxrec.fit(data, plan="ease", budget=1e-3)
-    rehearsed = jaxrec.fit(jaxrec.hold_out(data, 0.1).rest, "ease")
-    assert np.array_equal(late.state["member_0"]["weights"], rehearsed.state["weights"])
+    late = jaxrec.fit(data, plan="ease", budget=1, clock=itertools.count(step=9).__next__)
+    validated = jaxrec.fit(jaxrec.hold_out(data, 0.1).rest, "ease")
+    assert np.array_equal(late.state["member_0"]["weights"], validated.state["weights"])
     assert "has not seen the validation likes" in caplog.text
-    assert late.known.seen.nnz == len(data)
+    assert late.histories.seen.nnz == len(data)
 
 
 def test_held_out_users_validate_it_without_a_refit(reviews):

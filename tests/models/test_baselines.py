@@ -8,7 +8,10 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 import jaxrec
-from jaxrec.training.trainable import TrainingData
+from jaxrec.base.model import TrainingData
+from jaxrec.base.query import Query
+from jaxrec.retrieval.scorer import Scorer
+from jaxrec.training.steps import objective
 
 X = (np.random.default_rng(0).random((14, 9)) < 0.35).astype(float)
 X[:, 0] = X[:, 0] + (X.sum(axis=1) == 0)
@@ -23,7 +26,7 @@ def assert_scores(fitted, expected, tolerance=1e-4, **query):
 
 def first_loss(model, params):
     batch = next(model.batches(TrainingData(DATA), np.random.default_rng(0)))
-    return model.loss(params, batch, jax.random.key(0), 0)
+    return objective(model, params, batch, jax.random.key(0), 0)[0]
 
 
 def random_params(model):
@@ -146,7 +149,9 @@ def test_jca_averages_two_autoencoders_with_a_gain_for_each_item():
     assert 14 * float(loss) == pytest.approx(hinge + 0.01 * squares, rel=0.02)
     (users,) = jaxrec.blocks.user_blocks(DATA.likes, 14)
     state = model.export(jax.device_put(params), TrainingData(DATA))
-    np.testing.assert_allclose(model.scorer(state, 0)(users), s, atol=1e-5)
+    np.testing.assert_allclose(
+        Scorer(model, state, jax.random.key(0))(Query(users.numbers, users.nonzeros)), s, atol=1e-5
+    )
 
 
 def test_random_is_uniform_and_differs_between_users_with_one_history():

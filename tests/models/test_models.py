@@ -7,11 +7,13 @@ from numpy.testing import assert_allclose
 from scipy import sparse, spatial, special
 
 import jaxrec
-from jaxrec.blocks import Block, Nonzeros
+from jaxrec.base.model import TrainingData
+from jaxrec.base.query import Query
+from jaxrec.blocks import Nonzeros
+from jaxrec.retrieval.scorer import Scorer
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.side import SideFeatures
-from jaxrec.training.steps import directed
-from jaxrec.training.trainable import TrainingData
+from jaxrec.training.steps import directed, objective
 
 KEY = jax.random.key(0)
 # Each user lacks one item, so the hinge has only one negative to draw.
@@ -21,6 +23,10 @@ LIKES = sparse.csr_array(R)
 EXAMPLES = TrainingData(jaxrec.read(LIKES))
 PLAIN = {"hidden": 5, "latent": 3, "dropout": 0, "normalize": False, "likelihood": "logistic"}
 ONE_BLOCK = {**PLAIN, "batch_size": 7, "kl_weight": 0.3, "kl_by_length": False}
+
+
+def total(model):
+    return jax.jit(lambda *arguments: objective(model, *arguments)[0])
 
 
 def without_noise(params):
@@ -48,7 +54,7 @@ def vae(params, x, prior=None):
 
 
 def queries(users, rows=LIKES, side=None):
-    return Block(np.asarray(users), np.ones(7, bool), Nonzeros.of(rows, 7), side)
+    return Query(np.asarray(users), Nonzeros.of(rows, 7), side)
 
 
 def profiles(rows, seed):
@@ -76,7 +82,7 @@ def test_jova_loss_is_equations_6_and_7(beta, side, inputs):
     predicted = (by_user + by_item.T) / 2
     hinge = np.sum(R * np.maximum(0, predicted[np.arange(7), NEGATIVE, None] - predicted + 0.4))
     assert hinge > 1
-    loss = jax.jit(model.loss)(params, batch, KEY, 0)
+    loss = total(model)(params, batch, KEY, 0)
     assert_allclose(7 * loss, user_loss + item_loss + beta * hinge, rtol=1e-5)
 
 
@@ -84,7 +90,9 @@ def test_plain_vae_hprior_loss_is_equation_9():
     side = SideFeatures(profiles(7, 0))
     model, params, batch = start("vae_hprior", side, learn_prior=False, read_text=False)
     params = without_noise({"user": params})["user"]
-    assert_allclose(7 * model.loss(params, batch, KEY, 0), vae(params, R, side.users)[1], rtol=1e-5)
+    assert_allclose(
+        7 * total(model)(params, batch, KEY, 0), vae(params, R, side.users)[1], rtol=1e-5
+    )
 
 
 def test_vae_tr_loss_is_equation_10():
@@ -93,7 +101,7 @@ def test_vae_tr_loss_is_equation_10():
     params = without_noise({"user": params})["user"]
     _, loss, z = vae(params, R)
     distance = np.linalg.norm(z - side.users.mean, axis=1).sum()
-    assert_allclose(7 * model.loss(params, batch, KEY, 0), loss + 2 * distance, rtol=1e-5)
+    assert_allclose(7 * total(model)(params, batch, KEY, 0), loss + 2 * distance, rtol=1e-5)
 
 
 def test_reading_text_moves_the_items_code_or_stands_in_for_it():
@@ -105,7 +113,7 @@ def test_reading_text_moves_the_items_code_or_stands_in_for_it():
     by_items, by_text = vae(params, R)[2], side.users.mean
     expected = np.array(by_items + 0.4 * (by_text - by_text.mean(axis=0)))
     expected[0], expected[6] = by_items[0], by_text[6]
-    assert_allclose(model.encode(state, block, KEY), expected, atol=1e-5)
+    assert_allclose(model.encode(state, block, KEY).mean, expected, atol=1e-5)
 
 
 def test_text_knn_is_the_cosine():
@@ -124,14 +132,14 @@ def test_jova_averages_for_known_users_and_uses_the_user_vae_for_new():
     state = model.export(params, EXAMPLES)
     assert "encoder" not in state["item"]
     by_user, by_item = vae(params["user"], R)[0], vae(params["item"], R.T)[0]
-    score = model.scorer(state, 0)
+    score = Scorer(model, state, KEY)
     assert_allclose(score(queries(range(7))), (by_user + by_item.T) / 2, 1e-5)
     assert_allclose(score(queries([-1] * 7)), by_user, 1e-5)
 
 
 def test_the_kl_weight_rises_linearly_and_stays():
     model, params, batch = start("mult_vae", kl_anneal_steps=10)
-    none, half, full, later = (jax.jit(model.loss)(params, batch, KEY, s) for s in (0, 5, 10, 99))
+    none, half, full, later = (total(model)(params, batch, KEY, s) for s in (0, 5, 10, 99))
     assert full > none and later == full
     assert_allclose(half, (none + full) / 2, rtol=1e-5)
 
@@ -144,7 +152,7 @@ def test_the_kl_weight_can_follow_each_rows_likes():
     kl = 0.5 * np.sum(mean**2 + 29, axis=1)
     logistic = vae(params, rows)[1] - 0.3 * kl.sum()
     expected = logistic + 0.3 * kl @ rows.sum(axis=1) / rows.sum(axis=1).mean()
-    loss = model.loss(params, queries(range(7), sparse.csr_array(rows)), KEY, 0)
+    loss = total(model)(params, queries(range(7), sparse.csr_array(rows)).block, KEY, 0)
     assert_allclose(7 * loss, expected, rtol=1e-5)
 
 
@@ -152,7 +160,9 @@ def test_sampled_z_varies_with_the_seed_but_not_with_the_batch():
     model, params, _ = start("mult_vae", sample_z=True)
 
     def last_row(seed, rows):
-        return model.scorer(params, seed)(queries(range(7), LIKES[rows]))[len(rows) - 1]
+        return Scorer(model, params, jax.random.key(seed))(queries(range(7), LIKES[rows]))[
+            len(rows) - 1
+        ]
 
     assert_allclose(last_row(0, [3]), last_row(0, [0, 1, 3]), rtol=1e-5)
     assert not np.allclose(last_row(0, [3]), last_row(1, [3]))

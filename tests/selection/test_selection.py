@@ -1,3 +1,4 @@
+import itertools
 import json
 import sys
 
@@ -75,7 +76,7 @@ def test_tune_starts_from_the_defaults_and_scores_on_validation(reviews):
 
 
 def test_a_spent_budget_still_tries_the_defaults_in_full(reviews):
-    (trial,) = jaxrec.tune(reviews, "mf", budget=1e-9).trials
+    (trial,) = jaxrec.tune(reviews, "mf", budget=1, clock=itertools.count().__next__).trials
     assert trial.steps == jaxrec.fit(reviews, "mf").training.steps
 
 

@@ -119,7 +119,7 @@ def test_tfidf_vectors_are_ridge_regression_onto_the_likes_axes(split):
 
     train = split[0]
     fitted = jaxrec.fit(train, "text_knn", text_features="tfidf", text_width=6)
-    features = fitted.known.reader.features
+    features = fitted.histories.reader.features
     reviews = pd.Series(train.texts).groupby(train.users).agg(list)
     tfidf = TfidfVectorizer(
         analyzer=lambda texts: [word for text in texts for word in set(tokenize(text))],
@@ -134,7 +134,7 @@ def test_tfidf_vectors_are_ridge_regression_onto_the_likes_axes(split):
 
 
 def test_lda_gives_the_topic_mix_of_the_joined_reviews(split):
-    reader = jaxrec.fit(split[0], "text_knn", text_features="lda", text_width=12).known.reader
+    reader = jaxrec.fit(split[0], "text_knn", text_features="lda", text_width=12).histories.reader
     texts = ["space robots", "love duel", "space robots love duel"]
     apart, joined = reader.read(texts, np.array([0, 0, 1]), 2).mean
     assert_allclose(apart, joined)

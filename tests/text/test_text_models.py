@@ -152,8 +152,8 @@ def test_held_out_users_target_reviews_change_nothing(reviews, features):
 
     first, scores, targets = experiment(reviews)
     second, scores_again, _ = experiment(rewritten(reviews, targets))
-    np.testing.assert_equal(first.known.reader.to_parts(), second.known.reader.to_parts())
-    np.testing.assert_equal(first.known.profiles, second.known.profiles)
+    np.testing.assert_equal(first.histories.reader.to_parts(), second.histories.reader.to_parts())
+    np.testing.assert_equal(first.histories.profiles, second.histories.profiles)
     assert_frame_equal(scores, scores_again, check_exact=True)
     assert first.training == second.training
 

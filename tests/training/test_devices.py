@@ -13,18 +13,22 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import jaxrec
+from jaxrec.base.model import TrainingData
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.devices import Layout
-from jaxrec.training.steps import advance, directed, start
-from jaxrec.training.trainable import TrainingData
+from jaxrec.training.steps import advance, directed, objective, start
 
 KEY = jax.random.key(0)
 SMALL = {"hidden": 16, "latent": 4}
 
 
+def total(model):
+    return jax.jit(lambda *arguments: objective(model, *arguments)[0])
+
+
 def first_step(name, data, **options):
     model = jaxrec.configure(name, options)
-    examples = TrainingData(data, model.side(data, SideFeatures()))
+    examples = TrainingData(data, model.side_features(data, SideFeatures()))
     return model, model.init(KEY, examples), next(model.batches(examples, np.random.default_rng(0)))
 
 
@@ -40,7 +44,7 @@ def first_step(name, data, **options):
 )
 def test_sparse_and_dense_give_the_same_loss_and_gradients(split, name, options):
     model, params, batch = first_step(name, split[0], batch_size=70, **SMALL, **options)
-    run = jax.jit(jax.value_and_grad(model.loss))
+    run = jax.jit(jax.value_and_grad(total(model)))
     sparse, dense = (run(params, directed(batch, form), KEY, 0) for form in ("sparse", "dense"))
     jax.tree.map(lambda a, b: assert_allclose(a, b, rtol=1e-4, atol=1e-5), sparse, dense)
     assert not all(map(np.array_equal, jax.tree.leaves(sparse), jax.tree.leaves(dense)))
@@ -59,9 +63,11 @@ def test_bfloat16_rounds_the_products_but_not_the_loss_or_the_weights(split):
     results = {}
     for precision in ("float32", "bfloat16"):
         model, params, batch = first_step("mult_vae", split[0], precision=precision, **SMALL)
-        results[precision] = jax.jit(jax.value_and_grad(model.loss))(params, batch, KEY, 0)
+        results[precision] = jax.jit(jax.value_and_grad(total(model)))(params, batch, KEY, 0)
         assert {leaf.dtype.name for leaf in jax.tree.leaves(results[precision])} == {"float32"}
-    assert 0 < abs(results["bfloat16"][0] / results["float32"][0] - 1) < 1e-3
+    assert abs(results["bfloat16"][0] / results["float32"][0] - 1) < 1e-3
+    rounded, exact = (each[1]["decoder"]["output"]["kernel"] for each in reversed(results.values()))
+    assert 1e-4 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.05
 
 
 @pytest.mark.parametrize("name", [n for n, m in jaxrec.MODELS.items() if hasattr(m, "loss")])
@@ -69,7 +75,7 @@ def test_bfloat16_rounds_the_products_but_not_the_loss_or_the_weights(split):
 def test_training_steps_lower_for_accelerators_with_no_call_to_the_host(
     split, name, platform, form
 ):
-    options = jaxrec.MODELS[name].declarations()
+    options = jaxrec.MODELS[name].declarations
     rounded = "precision" in options and platform == "tpu"
     settings = {"precision": "bfloat16"} if rounded else {}
     settings |= {"text_features": "tfidf"} if name == "vae_tr" else {}
@@ -87,7 +93,7 @@ def test_training_steps_lower_for_accelerators_with_no_call_to_the_host(
 
 
 def on_devices(count, *arguments):
-    flags = f"--xla_force_host_platform_device_count={count}"
+    flags = os.environ.get("XLA_FLAGS", "") + f" --xla_force_host_platform_device_count={count}"
     env = os.environ | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu"}
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)], env=env, stderr=subprocess.PIPE, text=True
@@ -138,8 +144,8 @@ def test_a_mesh_splits_the_batch_and_when_asked_the_wide_layers():
     script = """
 import jax, numpy as np, jaxrec
 from scipy import sparse
-from jaxrec.devices import Layout
-from jaxrec.training import TrainingData
+from jaxrec import TrainingData
+from jaxrec.training.devices import Layout
 from jaxrec.training.steps import advance, start
 
 examples = TrainingData(jaxrec.read(sparse.eye_array(80, 400)))
@@ -150,7 +156,7 @@ for widths, shard in [((), (6, 400)), ((400,), (6, 100))]:
     state = start(model, layout, layout.place(model.init(key, examples)))
     program = advance.lower(model, layout, state, batches, 1, key).compile()
     assert widths or ("f32[20,400]" in program.as_text() and "f32[80,400]" not in program.as_text())
-    state, _ = program(state, batches, 1, key)
+    state, _ = program(model, state, batches, 1, key)
     for tree in (state.params, state.optimiser[0].nu):
         assert tree["decoder"]["output"]["kernel"].addressable_shards[0].data.shape == shard
 """

@@ -105,7 +105,7 @@ def test_auto_resumes_after_any_of_its_checkpoints(reviews, monkeypatch):
             )
         except KeyboardInterrupt:
             continue
-    assert len(set(saves)) == 3  # The rehearsal, the choice and the refit.
+    assert len(set(saves)) == 3  # The validated fit, the choice and the refit.
     expected = jaxrec.fit(reviews, **settings)
     assert_frame_equal(resumed.recommend(), expected.recommend(), check_exact=True)
 

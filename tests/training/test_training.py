@@ -1,22 +1,24 @@
-import dataclasses
+import itertools
 
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 
 import jaxrec
+from jaxrec.base.model import TrainingData
+from jaxrec.base.records import best_of
 from jaxrec.blocks import user_blocks
-from jaxrec.training.loop import Loop, best_of, train
-from jaxrec.training.trainable import Trainable, TrainingData
+from jaxrec.training.loop import train
+from jaxrec.training.run import Run
 
 EXAMPLES = TrainingData(jaxrec.read(sparse.csr_array(np.eye(7))))
 SMALL = {"hidden": 16, "latent": 4, "batch_size": 70}
 
 
-@dataclasses.dataclass(frozen=True)
-class Climber(Trainable):
+class Climber(jaxrec.GradientModel):
     """Raises each user's parameter whenever that user is in a batch."""
 
     def init(self, key, examples):
@@ -28,12 +30,15 @@ class Climber(Trainable):
     def steps_per_epoch(self, examples):
         return 3
 
+    def score(self, state, query, key):
+        return query.history.dense
+
     def loss(self, params, batch, key, step):
         return -jnp.sum(params[batch.numbers] * batch.mask)
 
 
 def trained(model, steps):
-    return train(model, EXAMPLES, steps, Loop()).params
+    return train(model, EXAMPLES, steps, Run()).params
 
 
 def test_the_ragged_last_block_trains_and_no_extra_step_is_taken():
@@ -44,7 +49,7 @@ def test_the_ragged_last_block_trains_and_no_extra_step_is_taken():
 def test_stops_when_patience_runs_out_after_the_best_score():
     scores = iter([0.1, 0.3, 0.2, 0.4, 0.4, 0.1, 0.9])
     model = Climber(validate_every=4, patience=2)
-    params, steps, curve = train(model, EXAMPLES, 100, Loop(), lambda _: next(scores))
+    params, steps, curve = train(model, EXAMPLES, 100, Run(), lambda _: next(scores))
     assert [point.step for point in curve] == [4, 8, 12, 16, 20, 24]
     assert best_of(curve).step == steps == 16
     assert np.array_equal(params, trained(model, 16))
@@ -74,8 +79,10 @@ def test_the_final_model_is_trained_on_all_rows_for_the_best_length(reviews):
 
 
 def test_a_budget_ends_training_early(reviews, caplog):
-    fitted = jaxrec.fit(reviews, "mult_vae", steps=10**6, budget=1e-3, **SMALL)
-    assert fitted.training.steps == 10 and "budget ran out" in caplog.text
+    fitted = jaxrec.fit(
+        reviews, "mult_vae", steps=10**6, budget=2.5, clock=itertools.count().__next__, **SMALL
+    )
+    assert fitted.training.steps == 30 and "budget ran out" in caplog.text
 
 
 def test_a_last_step_that_overflows_is_not_saved(reviews, tmp_path):
@@ -94,3 +101,33 @@ def test_a_failed_fit_leaves_a_folder_that_the_user_made(reviews, tmp_path):
 def test_divergence_is_an_error_with_advice(reviews):
     with pytest.raises(jaxrec.InputError, match="learning_rate below"):
         jaxrec.fit(reviews, "mult_vae", validation=0, learning_rate=1e6, **SMALL)
+
+
+def test_the_callback_gets_terms_that_add_up_and_each_validation_score(reviews):
+    calls = []
+    fitted = jaxrec.fit(
+        reviews, "jova_hinge", epochs=7, callback=lambda *call: calls.append(call), **SMALL
+    )
+    steps = [step for step, _ in calls]
+    assert steps == sorted(set(steps)) and steps[-1] == 35 + fitted.training.steps
+    scores = {
+        step: metrics.pop("validation_ndcg@100") for step, metrics in calls if len(metrics) == 7
+    }
+    assert scores == {point.step: point.score for point in fitted.training.curve}
+    for _, metrics in calls:
+        assert metrics.keys() == {"loss", "user_nll", "user_kl", "item_nll", "item_kl", "hinge"}
+        assert metrics.pop("loss") == pytest.approx(sum(metrics.values()), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "expected"),
+    [
+        (optax.sgd(0.5), 0.5),
+        (optax.chain(optax.add_decayed_weights(1.0), optax.sgd(0.5)), 0.125),
+        (optax.polyak_sgd(f_min=-3, max_learning_rate=9), 1),
+    ],
+)
+def test_any_optax_optimiser_takes_the_steps(optimizer, expected):
+    # The first user is in the first of three steps only.
+    state = jaxrec.fit(EXAMPLES.interactions, Climber(), steps=3, optimizer=optimizer).state
+    assert state[0] == pytest.approx(expected)

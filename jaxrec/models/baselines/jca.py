@@ -5,7 +5,6 @@ A user and an item autoencoder, of one sigmoid layer each, are averaged and trai
 alone. Outputs are therefore computed only where a block of users crosses a block of items.
 """
 
-import dataclasses
 from typing import Annotated, ClassVar
 
 import jax
@@ -14,16 +13,16 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from jaxrec.base.model import State
+from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import State, TrainingData
+from jaxrec.base.query import Query
 from jaxrec.blocks import Block, JointBlock, item_blocks
+from jaxrec.models.joint import JointModel, block_hinge
 from jaxrec.models.parts import log_odds, squared_weights
-from jaxrec.options import Range, Space, option
-from jaxrec.training.batching import JointBatches, block_hinge
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.training.steps import Params, Terms
 
 
-@dataclasses.dataclass(frozen=True)
-class Jca(JointBatches):
+class Jca(JointModel):
     """A user and an item autoencoder, averaged, with a hinge as their only loss."""
 
     search_space: ClassVar[Space] = {
@@ -35,22 +34,24 @@ class Jca(JointBatches):
     item_batch_size: int = 1500
     learning_rate: float = 0.003
     latent: Annotated[int, option("width of each hidden layer", least=1)] = 160
-    regularization: Annotated[float, option("weight of the squared weights", least=0)] = 0.02
-    margin: Annotated[float, option("the hinge's margin", above=0)] = 0.15
+    regularization: Annotated[
+        float, option("weight of the squared weights", least=0, static=False)
+    ] = 0.02
+    margin: Annotated[float, option("the hinge's margin", above=0, static=False)] = 0.15
     negatives: Annotated[int, option("items sampled against each like", least=1)] = 4
 
-    def init(self, key: Array, examples: TrainingData) -> Params:
+    def init(self, key: Array, data: TrainingData) -> Params:
         user_key, item_key = jax.random.split(key)
-        odds = log_odds(examples.likes)
+        odds = log_odds(data.likes)
         # The hinge asks only for an order, so popularity starts where the sigmoid is steep.
         popularity = {"bias": jnp.asarray((odds - odds.mean()) / 2)}
         return {
-            "user": self._init_for_rows(user_key, examples.likes) | popularity,
-            "item": self._init_for_rows(item_key, examples.likes.T),
-            "item_gains": jnp.ones(examples.likes.shape[1]),
+            "user": self._init_for_rows(user_key, data.likes) | popularity,
+            "item": self._init_for_rows(item_key, data.likes.T),
+            "item_gains": jnp.ones(data.shape[1]),
         }
 
-    def loss(self, params: Params, batch: JointBlock, key: Array, step: Array) -> Array:
+    def loss(self, params: Params, batch: JointBlock, key: Array, step: Array) -> Terms:
         """An estimate of the loss on the whole matrix, over the number of users."""
         users, items = batch
         by_user = _logits(params["user"], _encode(params["user"], users), items.numbers)
@@ -60,30 +61,31 @@ class Jca(JointBatches):
             return _average(by_user[rows, columns], by_item[columns, rows])
 
         hinge = block_hinge(key, batch, predict, self.margin, self.negatives)
-        return hinge + self.regularization * squared_weights(params) / items.nonzeros.shape[1]
+        penalty = self.regularization * squared_weights(params) / items.nonzeros.shape[1]
+        return {"hinge": hinge, "penalty": penalty}
 
-    def cells_per_step(self, examples: TrainingData) -> int:
-        rows, columns = self.block_shape(examples.likes)
+    def cells_per_step(self, data: TrainingData) -> int:
+        rows, columns = self.block_shape(data.likes)
         return 2 * rows * columns
 
-    def usual_interval(self, examples: TrainingData) -> int:
+    def usual_interval(self, data: TrainingData) -> int:
         # The hinge learns only from pairs in the wrong order, so gains come slowly.
-        return max(40, self.steps_per_epoch(examples))
+        return max(40, self.steps_per_epoch(data))
 
-    def export(self, params: Params, examples: TrainingData) -> State:
-        likes = examples.likes
+    def export(self, params: Params, data: TrainingData) -> State:
+        likes = data.likes
         blocks = item_blocks(likes, self.block_shape(likes)[1])
         codes = np.concatenate([_item_codes(params, block) for block in blocks])[: likes.shape[1]]
         item = {name: params["item"][name] for name in ("output", "bias")}
         return {"user": params["user"], "item": item, "item_codes": jnp.asarray(codes)}
 
-    def score(self, state: State, queries: Block, key: Array) -> Array:
+    def score(self, state: State, query: Query, key: Array) -> Array:
         """The item side has no output for a new user, who gets that of the average user."""
-        by_user = _logits(state["user"], _encode(state["user"], queries), slice(None))
-        by_item = _logits(state["item"], state["item_codes"], queries.numbers).T
+        by_user = _logits(state["user"], _encode(state["user"], query.block), slice(None))
+        by_item = _logits(state["item"], state["item_codes"], query.user).T
         usual = jax.tree.map(lambda leaf: leaf.mean(axis=0, keepdims=True), state["item"])
         by_usual = _logits(usual, state["item_codes"], slice(None)).T
-        return _average(by_user, jnp.where(queries.numbers[:, None] >= 0, by_item, by_usual))
+        return _average(by_user, jnp.where(query.user[:, None] >= 0, by_item, by_usual))
 
     def _init_for_rows(self, key: Array, rows: sparse.csr_array) -> Params:
         first, second = 0.03 * jax.random.normal(key, (2, rows.shape[1], self.latent))

@@ -1,19 +1,23 @@
-"""BPR-MF, from Rendle et al. (2009), Bayesian Personalized Ranking from Implicit Feedback."""
+"""BPR-MF, from Rendle et al. (2009), Bayesian Personalized Ranking from Implicit Feedback.
 
-import dataclasses
+    loss = - sum over likes i and sampled j of  log sigmoid(s_ui - s_uj)  +  lambda |Theta|^2
+
+lambda is `regularization`, and `negatives` items j are drawn for each like.
+"""
+
 from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrec import losses
+from jaxrec.base.config import Range, Space
+from jaxrec.base.model import TrainingData
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import SampledPairs, small_vectors
-from jaxrec.options import Range, Space
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.training.steps import Params
 
 
-@dataclasses.dataclass(frozen=True)
 class Bpr(SampledPairs):
     """Matrix factorisation that learns to rank each like above sampled items."""
 
@@ -26,9 +30,9 @@ class Bpr(SampledPairs):
     learning_rate: float = 0.02
     regularization: float = 0.5
 
-    def init(self, key: Array, examples: TrainingData) -> Params:
-        bias = jnp.zeros(examples.likes.shape[1])
-        return small_vectors(key, examples, self.latent) | {"bias": bias}
+    def init(self, key: Array, data: TrainingData) -> Params:
+        bias = jnp.zeros(data.shape[1])
+        return small_vectors(key, data, self.latent) | {"bias": bias}
 
     def predict(self, params: Params, vectors: Array, users: Block) -> Array:
         return vectors @ params["items"].T + params["bias"]

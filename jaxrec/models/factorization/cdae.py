@@ -1,20 +1,19 @@
 """CDAE, from Wu et al. (2016), Collaborative Denoising Auto-Encoders for Top-N Recommendation."""
 
-import dataclasses
 from typing import Annotated, ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import TrainingData
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import SampledPairs, entry_draws, small_vectors
 from jaxrec.models.parts import log_odds
-from jaxrec.options import Range, Space, option
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.training.steps import Params
 
 
-@dataclasses.dataclass(frozen=True)
 class Cdae(SampledPairs):
     """A denoising autoencoder whose one sigmoid layer also takes a vector for each user."""
 
@@ -28,17 +27,19 @@ class Cdae(SampledPairs):
     latent: int = 100
     learning_rate: float = 0.01
     negatives: int = 5
-    dropout: Annotated[float, option("share of the input dropped", least=0, below=1)] = 0.5
+    dropout: Annotated[
+        float, option("share of the input dropped", least=0, below=1, static=False)
+    ] = 0.5
 
-    def init(self, key: Array, examples: TrainingData) -> Params:
+    def init(self, key: Array, data: TrainingData) -> Params:
         key, input_key = jax.random.split(key)
-        likes = examples.likes
+        likes = data.likes
         # Sampling shows each gap only so often, which raises the odds that the model should learn.
         bias = log_odds(likes) - jnp.log(
             self.negatives * likes.nnz / likes.shape[0] / likes.shape[1]
         )
-        return small_vectors(key, examples, self.latent) | {
-            "input": small_vectors(input_key, examples, self.latent)["items"],
+        return small_vectors(key, data, self.latent) | {
+            "input": small_vectors(input_key, data, self.latent)["items"],
             "input_bias": jnp.zeros(self.latent),
             "bias": bias,
         }

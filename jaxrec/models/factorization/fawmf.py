@@ -8,7 +8,6 @@ communities, and Q how exposed each community is to each item. With s = U V^T,
 Gram matrices give the sum over the gaps, so a step on the whole matrix reads only the likes.
 """
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
@@ -17,11 +16,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrec.base.model import State
+from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import State, TrainingData
 from jaxrec.blocks import Block, user_blocks
 from jaxrec.models.factorization.user_vectors import UserVectors
-from jaxrec.options import Range, Space, option
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.models.parts import squared_weights
+from jaxrec.training.steps import Params, Terms
 
 _EPSILON = 1e-5
 _LEAST_GAIN = 1e-5
@@ -29,7 +29,6 @@ _LEAST_GAIN = 1e-5
 _MEMBERSHIP_PENALTY = 0.1
 
 
-@dataclasses.dataclass(frozen=True)
 class Fawmf(UserVectors):
     """Matrix factorisation that learns how likely each user is to have seen each item."""
 
@@ -40,6 +39,8 @@ class Fawmf(UserVectors):
         "rank_by_exposure": [True, False],
     }
 
+    batch_size: ClassVar[int] = 0  # type: ignore[misc]  # No option: a step takes everyone.
+
     latent: int = 20
     learning_rate: float = 0.1
     regularization: float = 0.005
@@ -48,8 +49,8 @@ class Fawmf(UserVectors):
         bool, option("multiply each score by the chance that the item was seen")
     ] = True
 
-    def init(self, key: Array, examples: TrainingData) -> Params:
-        users, items = examples.likes.shape
+    def init(self, key: Array, data: TrainingData) -> Params:
+        users, items = data.shape
         keys = iter(jax.random.split(key, 5))
 
         def uniform(low: float, high: float, *shape: int) -> Array:
@@ -66,20 +67,23 @@ class Fawmf(UserVectors):
             "bias": uniform(-0.5, 0.5, items, 1),
         }
 
-    def batches(self, examples: TrainingData, rng: np.random.Generator) -> Iterator[Block]:
-        return user_blocks(examples.likes, examples.likes.shape[0])
+    def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Block]:
+        return user_blocks(data.likes, data.shape[0])
 
-    def steps_per_epoch(self, examples: TrainingData) -> int:
+    def steps_per_epoch(self, data: TrainingData) -> int:
         return 1
 
-    def usual_interval(self, examples: TrainingData) -> int:
+    def cells_per_step(self, data: TrainingData) -> int:
+        return 0
+
+    def usual_interval(self, data: TrainingData) -> int:
         return 20
 
-    def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Array:
+    def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Terms:
         item_side = {"exposure": self._exposure(params, batch)}
         losses = self.user_losses(params | item_side, params["users"], batch, key)
-        squares = sum(jnp.sum(params[name] ** 2) for name in ("items", "gain", "bias"))
-        return (losses.sum() + self.regularization * squares) / len(losses)
+        squares = squared_weights([params[name] for name in ("items", "gain", "bias")])
+        return {"users": losses.mean(), "item_penalty": self.regularization * squares / len(losses)}
 
     def user_losses(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
         weights = jnp.where(jnp.arange(vectors.shape[1]) < self.latent, 1, _MEMBERSHIP_PENALTY)
@@ -99,10 +103,10 @@ class Fawmf(UserVectors):
         corrections = likes.values * 2 * gamma * (_EPSILON - scores)
         return jnp.sum(memberships * as_if_gaps, axis=1) + likes.sum_rows(corrections)
 
-    def export(self, params: Params, examples: TrainingData) -> State:
-        (everyone,) = user_blocks(examples.likes, examples.likes.shape[0])
+    def export(self, params: Params, data: TrainingData) -> State:
+        (everyone,) = user_blocks(data.likes, data.shape[0])
         kept = {"users": params["users"], "items": params["items"]}
-        return super().export(kept | {"exposure": self._exposure(params, everyone)}, examples)
+        return kept | {"exposure": self._exposure(params, everyone)}
 
     def predict(self, params: Params, vectors: Array, users: Block) -> Array:
         tastes, memberships = self._parts(vectors)
@@ -112,7 +116,7 @@ class Fawmf(UserVectors):
     def _parts(self, vectors: Array) -> tuple[Array, Array]:
         return vectors[:, : self.latent], jax.nn.softmax(vectors[:, self.latent :])
 
-    @jax.jit(static_argnames="self")
+    @jax.jit
     def _exposure(self, params: Params, everyone: Block) -> Array:
         """`[items, communities]`: Q, from how many members of each community like the item."""
         likes, (_, memberships) = everyone.nonzeros, self._parts(params["users"])

@@ -7,7 +7,6 @@ the other's regularised Gram matrix is the identity. A row's system is then the 
 term for its own likes, which a few steps of conjugate gradients solve.
 """
 
-import dataclasses
 from typing import Annotated, ClassVar
 
 import jax
@@ -16,14 +15,12 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from jaxrec.base.model import DirectModel, State
+from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import Cost, DirectModel, Factorized, State, TrainingData
+from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros, user_blocks
 from jaxrec.models.factorization.user_vectors import stored_or_folded
-from jaxrec.models.parts import or_popular, shares
-from jaxrec.options import Range, Space, option
 from jaxrec.training.batching import even_size
-from jaxrec.training.devices import Layout
-from jaxrec.training.trainable import TrainingData
 
 # A sweep starts from the last one's answer, so it needs fewer steps than a new user does.
 _SWEEP_STEPS, _FOLD_IN_STEPS = 2, 20
@@ -31,8 +28,7 @@ _SWEEP_STEPS, _FOLD_IN_STEPS = 2, 20
 _LIKES_PER_BLOCK = 2048
 
 
-@dataclasses.dataclass(frozen=True)
-class Ials(DirectModel):
+class Ials(Factorized, DirectModel):
     """Matrix factorisation that trusts likes more than gaps, by alternating least squares."""
 
     search_space: ClassVar[Space] = {
@@ -41,15 +37,21 @@ class Ials(DirectModel):
     }
 
     latent: Annotated[int, option("width of a user's and an item's vector", least=1)] = 256
-    regularization: Annotated[float, option("weight of the squared weights", above=0)] = 60.0
-    confidence: Annotated[float, option("weight of a like, where a gap has 1", least=1)] = 8.0
+    regularization: Annotated[
+        float, option("weight of the squared weights", above=0, static=False)
+    ] = 60.0
+    confidence: Annotated[
+        float, option("weight of a like, where a gap has 1", least=1, static=False)
+    ] = 8.0
     sweeps: Annotated[int, option("times that each side is solved", least=1)] = 10
 
-    def memory(self, examples: TrainingData, layout: Layout) -> float:
-        return 16 * self.latent * sum(examples.likes.shape) + 64 * examples.likes.nnz
+    def cost(self, data: TrainingData) -> Cost:
+        cells, likes = self.latent * sum(data.shape), data.likes.nnz
+        work = self.sweeps * self.latent * (1500 * likes + 8 * cells)
+        return Cost(memory=16 * cells + 64 * likes, device_work=work, setup_seconds=3)
 
-    def solve(self, examples: TrainingData, key: Array) -> State:
-        likes = examples.likes
+    def solve(self, data: TrainingData, key: Array) -> State:
+        likes = data.likes
         by_user, by_item = _blocks(likes), _blocks(likes.T)
         users = 0.01 * jax.random.normal(key, (likes.shape[0], self.latent))
         items = jnp.zeros((likes.shape[1], self.latent))
@@ -58,15 +60,17 @@ class Ials(DirectModel):
             users = _sweep(by_user, users, items, self.regularization, self.confidence)
         # Kept in the items' basis, which is all that folding in a new user needs.
         users, items, _ = _whiten(users, items, self.regularization)
-        return {"users": users, "items": items, "shares": shares(examples)}
+        return {"users": users, "items": items}
 
-    def score(self, state: State, queries: Block, key: Array) -> Array:
+    def query_vectors(self, state: State, query: Query, key: Array) -> Array:
         def fold_in() -> Array:
-            start = jnp.zeros((len(queries.mask), self.latent))
-            return _refine(queries.nonzeros, start, state["items"], self.confidence, _FOLD_IN_STEPS)
+            start = jnp.zeros((len(query.user), self.latent))
+            return _refine(query.history, start, state["items"], self.confidence, _FOLD_IN_STEPS)
 
-        vectors = stored_or_folded(state["users"], queries, fold_in)
-        return or_popular(vectors @ state["items"].T, queries, state["shares"])
+        return stored_or_folded(state["users"], query, fold_in)
+
+    def item_vectors(self, state: State) -> Array:
+        return state["items"]
 
 
 def _blocks(rows: sparse.sparray) -> Block:

@@ -1,22 +1,22 @@
-"""Matrix factorisation by gradient descent, the MF of Karamanolakis et al. (2018)."""
+"""Matrix factorisation by gradient descent, the MF of Karamanolakis et al. (2018).
 
-import dataclasses
+loss = |X - U V^T|^2 + regularization (|U|^2 + |V|^2)
+"""
+
 from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrec.base.model import State
+from jaxrec.base.config import Range, Space
+from jaxrec.base.model import Factorized, State, TrainingData
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import UserVectors, small_vectors
-from jaxrec.options import Range, Space
-from jaxrec.training.batching import UserBatches
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.training.steps import Params
 
 
-@dataclasses.dataclass(frozen=True)
-class Mf(UserBatches, UserVectors):
+class Mf(UserVectors, Factorized):
     """Matrix factorisation with a squared error on every cell, liked or not."""
 
     search_space: ClassVar[Space] = {
@@ -30,10 +30,10 @@ class Mf(UserBatches, UserVectors):
     learning_rate: float = 0.01
     regularization: float = 5.0
 
-    def init(self, key: Array, examples: TrainingData) -> Params:
-        return small_vectors(key, examples, self.latent)
+    def init(self, key: Array, data: TrainingData) -> Params:
+        return small_vectors(key, data, self.latent)
 
-    def cells_per_step(self, examples: TrainingData) -> int:
+    def cells_per_step(self, data: TrainingData) -> int:
         return 0
 
     def predict(self, params: Params, vectors: Array, users: Block) -> Array:

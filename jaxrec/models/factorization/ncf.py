@@ -4,7 +4,6 @@ A user's and an item's vector each have two parts: one for a weighted dot produc
 tower of ReLU layers reads. The two results add up to a logit.
 """
 
-import dataclasses
 from typing import Annotated, ClassVar
 
 import jax
@@ -12,12 +11,13 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
+from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import TrainingData
 from jaxrec.blocks import Block
 from jaxrec.errors import InputError
 from jaxrec.models.factorization.user_vectors import SampledPairs, small_vectors
 from jaxrec.models.parts import apply
-from jaxrec.options import Range, Space, option
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.training.steps import Params
 
 
 class _Tower(nn.Module):
@@ -33,7 +33,6 @@ class _Tower(nn.Module):
         return x[..., 0]
 
 
-@dataclasses.dataclass(frozen=True)
 class Ncf(SampledPairs):
     """Matrix factorisation plus a small network on each pair of vectors."""
 
@@ -57,10 +56,10 @@ class Ncf(SampledPairs):
         if not self.hidden:
             raise InputError("ncf needs at least one width in hidden.")
 
-    def init(self, key: Array, examples: TrainingData) -> Params:
+    def init(self, key: Array, data: TrainingData) -> Params:
         key, tower_key = jax.random.split(key)
         tower = _Tower(self.hidden).init(tower_key, *jnp.zeros((2, self.hidden[0])))["params"]
-        vectors = small_vectors(key, examples, self.latent + self.hidden[0])
+        vectors = small_vectors(key, data, self.latent + self.hidden[0])
         return vectors | {"tower": tower, "weights": jnp.ones(self.latent)}
 
     def predict(self, params: Params, vectors: Array, users: Block) -> Array:

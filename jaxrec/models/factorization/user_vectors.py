@@ -1,7 +1,6 @@
 """Models that learn a vector for each user, and find a new user's with the item side frozen."""
 
 import abc
-import dataclasses
 from collections.abc import Callable
 from typing import Annotated
 
@@ -10,23 +9,26 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxrec.base.model import GradientModel, State
+from jaxrec.base.config import option
+from jaxrec.base.model import Gaussian, State, TrainingData
+from jaxrec.base.query import Query
 from jaxrec.blocks import Block
 from jaxrec.losses import logistic_nll
-from jaxrec.models.parts import or_popular, shares, squared_weights
-from jaxrec.options import option
-from jaxrec.training.batching import UserBatches
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.models.parts import squared_weights
+from jaxrec.sampling import reject_positives
+from jaxrec.training.gradient import GradientModel
+from jaxrec.training.steps import Params, Terms
 
 _FOLD_IN_STEPS = 100
 
 
-@dataclasses.dataclass(frozen=True)
 class UserVectors(GradientModel):
     """The vectors are `params["users"]`. The other parameters are the item side."""
 
     latent: Annotated[int, option("width of a user's and an item's vector", least=1)] = 64
-    regularization: Annotated[float, option("weight of the squared weights", above=0)] = 1.0
+    regularization: Annotated[
+        float, option("weight of the squared weights", above=0, static=False)
+    ] = 1.0
 
     @abc.abstractmethod
     def predict(self, params: Params, vectors: Array, users: Block) -> Array:
@@ -40,25 +42,31 @@ class UserVectors(GradientModel):
         squares = jnp.sum(vectors**2, axis=1)
         return self.data_loss(params, vectors, users, key) + self.regularization * squares
 
-    def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Array:
+    def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Terms:
         """An estimate of the loss on the whole matrix, over the number of users."""
         users = params["users"]
         losses = self.user_losses(params, users[batch.numbers], batch, key)
         item_squares = squared_weights(params | {"users": None})
-        return losses.mean(where=batch.mask) + self.regularization * item_squares / len(users)
+        penalty = self.regularization * item_squares / len(users)
+        return {"users": losses.mean(where=batch.mask), "item_penalty": penalty}
 
-    def usual_interval(self, examples: TrainingData) -> int:
+    def usual_interval(self, data: TrainingData) -> int:
         # Steps are cheap, and a user's vector learns only once in an epoch.
-        return max(50, 2 * self.steps_per_epoch(examples))
+        return max(50, 2 * self.steps_per_epoch(data))
 
-    def export(self, params: Params, examples: TrainingData) -> State:
-        return params | {"shares": shares(examples)}
-
-    def score(self, state: State, queries: Block, key: Array) -> Array:
-        vectors = stored_or_folded(
-            state["users"], queries, lambda: self.fold_in(state, queries, key)
+    def query_vectors(self, state: State, query: Query, key: Array) -> Array:
+        return stored_or_folded(
+            state["users"], query, lambda: self.fold_in(state, query.block, key)
         )
-        return or_popular(self.predict(state, vectors, queries), queries, state["shares"])
+
+    def item_vectors(self, state: State) -> Array:
+        return state["items"]
+
+    def encode(self, state: State, query: Query, key: Array) -> Gaussian:
+        return Gaussian.point(self.query_vectors(state, query, key))
+
+    def score(self, state: State, query: Query, key: Array) -> Array:
+        return self.predict(state, self.query_vectors(state, query, key), query.block)
 
     def fold_in(self, state: State, users: Block, key: Array) -> Array:
         """Minimises `user_losses` from the mean vector, in steps scaled to the users' spread."""
@@ -78,22 +86,17 @@ class UserVectors(GradientModel):
         return jax.lax.fori_loop(0, _FOLD_IN_STEPS, step, (start, optimiser.init(start)))[0]
 
 
-@dataclasses.dataclass(frozen=True)
-class SampledPairs(UserBatches, UserVectors):
+class SampledPairs(UserVectors):
     """Sets each like against a few of the user's other items."""
 
     negatives: Annotated[int, option("items sampled against each like", least=1)] = 4
 
     def pairs(self, key: Array, users: Block) -> tuple[Array, Array]:
         """Items and whether each counts, `[capacity, 1 + negatives]`, with the like first."""
-        likes, width = users.nonzeros, users.nonzeros.shape[1]
-        drawn = jnp.minimum(
-            (entry_draws(key, users, self.negatives) * width).astype(int), width - 1
-        )
-        # Masking the rare draw of a like costs less than counting through every whole row.
-        unliked = likes.dense[likes.rows[:, None], drawn] == 0
-        counts = jnp.pad(unliked, ((0, 0), (1, 0)), constant_values=True)
-        return jnp.column_stack([likes.columns, drawn]), counts & (likes.values[:, None] != 0)
+        likes, uniform = users.nonzeros, entry_draws(key, users, self.negatives)
+        drawn = reject_positives(uniform, likes.dense, likes.rows[:, None])
+        counts = jnp.pad(drawn.valid, ((0, 0), (1, 0)), constant_values=True)
+        return jnp.column_stack([likes.columns, drawn.items]), counts & (likes.values[:, None] != 0)
 
     def logistic_loss(self, logits: Array, counts: Array, users: Block) -> Array:
         """`[batch]`, the logistic loss of logits laid out as `pairs` gives their items."""
@@ -112,14 +115,14 @@ def entry_draws(key: Array, users: Block, count: int) -> Array:
     return (by_item[likes.columns] + by_user[likes.rows, None]) % 1
 
 
-def stored_or_folded(stored: Array, queries: Block, fold_in: Callable[[], Array]) -> Array:
+def stored_or_folded(stored: Array, query: Query, fold_in: Callable[[], Array]) -> Array:
     """Each query's vector. `fold_in` runs only if some user is new."""
-    vectors, new = stored[queries.numbers], queries.numbers[:, None] < 0
+    vectors, new = stored[query.user], query.user[:, None] < 0
     return jax.lax.cond(new.any(), lambda: jnp.where(new, fold_in(), vectors), lambda: vectors)
 
 
-def small_vectors(key: Array, examples: TrainingData, width: int) -> Params:
+def small_vectors(key: Array, data: TrainingData, width: int) -> Params:
     """Starting vectors for every user and item."""
-    users, items = examples.likes.shape
+    users, items = data.shape
     vectors = 0.03 * jax.random.normal(key, (users + items, width))
     return {"users": vectors[:users], "items": vectors[users:]}

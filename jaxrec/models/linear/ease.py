@@ -1,51 +1,58 @@
-"""EASE, from Steck (2019), Embarrassingly Shallow Autoencoders for Sparse Data."""
+"""EASE, from Steck (2019), Embarrassingly Shallow Autoencoders for Sparse Data.
 
-import dataclasses
+    minimise  |X - X B|^2 + lambda |B|^2  with a zero diagonal in B
+
+lambda is `regularization`. `damping` is our addition.
+"""
+
 from typing import Annotated, ClassVar
 
-import jax
 import numpy as np
 from jax import Array
 from scipy import linalg, sparse
 
-from jaxrec.base.model import DirectModel, State
-from jaxrec.blocks import Block
+from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import Cost, DirectModel, State, TrainingData
+from jaxrec.base.query import Query
 from jaxrec.errors import Diverged
-from jaxrec.models.parts import or_popular, over_likes, shares
-from jaxrec.options import Range, Space, option
-from jaxrec.training.devices import Layout
-from jaxrec.training.trainable import TrainingData
+from jaxrec.models.parts import co_likes, over_likes
 
 
-@dataclasses.dataclass(frozen=True)
 class Ease(DirectModel):
     """A ridge regression of each item on all the others, solved in closed form."""
 
     deterministic = True
     search_space: ClassVar[Space] = {"regularization": Range(50, 3000)}
 
-    regularization: Annotated[float, option("weight of the squared weights", above=0)] = 400.0
+    regularization: Annotated[
+        float, option("weight of the squared weights", above=0, static=False)
+    ] = 400.0
     damping: Annotated[
-        float, option("a user weighs as their number of likes to minus this", least=0, most=1)
+        float,
+        option(
+            "a user weighs as their number of likes to minus this", least=0, most=1, static=False
+        ),
     ] = 0.0
 
-    def memory(self, examples: TrainingData, layout: Layout) -> float:
-        return 12 * examples.likes.shape[1] ** 2
+    def cost(self, data: TrainingData) -> Cost:
+        items = data.shape[1]
+        work = 1.2 * items**3 + 1500 * co_likes(data.likes)
+        return Cost(memory=4 * items**2, host_memory=12 * items**2, host_work=work)
 
-    def solve(self, examples: TrainingData, key: Array) -> State:
+    def solve(self, data: TrainingData, key: Array) -> State:
         try:
-            weights = _weights(examples.likes, self.regularization, self.damping)
+            weights = _weights(data.likes, self.regularization, self.damping)
         except linalg.LinAlgError:
             raise Diverged(
                 f"ease has no solution. Try a regularization above {self.regularization}."
             ) from None
-        return {"weights": jax.device_put(weights), "shares": shares(examples)}
+        return {"weights": weights}
 
-    def score(self, state: State, queries: Block, key: Array) -> Array:
+    def score(self, state: State, query: Query, key: Array) -> Array:
         def add(scores: Array, rows: Array, columns: Array, values: Array) -> Array:
             return scores.at[rows].add(values[:, None] * state["weights"][columns])
 
-        return or_popular(over_likes(add, queries), queries, state["shares"])
+        return over_likes(add, query.history)
 
 
 def _weights(likes: sparse.csr_array, regularization: float, damping: float) -> np.ndarray:

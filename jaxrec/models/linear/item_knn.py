@@ -1,23 +1,18 @@
 """Item neighbours on the degree-normalised matrix: the linear filter of Shen et al. (2021)."""
 
-import dataclasses
 from typing import Annotated, ClassVar
 
-import jax
 import numpy as np
 from jax import Array
 
-from jaxrec.base.model import DirectModel, State
-from jaxrec.blocks import Block
-from jaxrec.models.parts import degree_normalised, or_popular, over_likes, shares
-from jaxrec.options import Space, option
-from jaxrec.training.devices import Layout
-from jaxrec.training.trainable import TrainingData
+from jaxrec.base.config import Space, option
+from jaxrec.base.model import Cost, DirectModel, State, TrainingData
+from jaxrec.base.query import Query
+from jaxrec.models.parts import co_likes, degree_normalised, over_likes
 
 _CELLS_AT_ONCE = 1 << 25
 
 
-@dataclasses.dataclass(frozen=True)
 class ItemKnn(DirectModel):
     """The items that are liked together with the user's, discounted by popularity."""
 
@@ -26,12 +21,13 @@ class ItemKnn(DirectModel):
 
     neighbours: Annotated[int, option("how many are kept for each item", least=1)] = 400
 
-    def memory(self, examples: TrainingData, layout: Layout) -> float:
-        items = examples.likes.shape[1]
-        return 16 * items * min(self.neighbours, items)
+    def cost(self, data: TrainingData) -> Cost:
+        items = data.shape[1]
+        table, work = 8 * items * min(self.neighbours, items), 2500 * co_likes(data.likes)
+        return Cost(memory=table, host_memory=2 * table, host_work=work + 3e6 * items)
 
-    def solve(self, examples: TrainingData, key: Array) -> State:
-        by_user = degree_normalised(examples.likes)
+    def solve(self, data: TrainingData, key: Array) -> State:
+        by_user = degree_normalised(data.likes)
         by_item, items = by_user.T.tocsr(), by_user.shape[1]
         kept, size = min(self.neighbours, items), max(64, _CELLS_AT_ONCE // items)
         neighbours, weights = np.zeros((items, kept), np.int32), np.zeros((items, kept), np.float32)
@@ -46,12 +42,11 @@ class ItemKnn(DirectModel):
                 )
                 neighbours[item, : len(best)] = rows.indices[best]
                 weights[item, : len(best)] = rows.data[best]
-        state = {"neighbours": neighbours, "weights": weights, "shares": shares(examples)}
-        return jax.device_put(state)
+        return {"neighbours": neighbours, "weights": weights}
 
-    def score(self, state: State, queries: Block, key: Array) -> Array:
+    def score(self, state: State, query: Query, key: Array) -> Array:
         def add(scores: Array, rows: Array, columns: Array, values: Array) -> Array:
             places = rows[:, None], state["neighbours"][columns]
             return scores.at[places].add(values[:, None] * state["weights"][columns])
 
-        return or_popular(over_likes(add, queries), queries, state["shares"])
+        return over_likes(add, query.history)

@@ -5,36 +5,34 @@ With V the leading right singular vectors of the degree-normalised matrix, and D
 degrees, a row x scores  x D^-1/2 V V^T D^1/2.
 """
 
-import dataclasses
 from typing import Annotated, ClassVar
 
 import jax
 import numpy as np
 from jax import Array
 
-from jaxrec.base.model import DirectModel, State
-from jaxrec.blocks import Block
-from jaxrec.models.parts import degree_normalised, or_popular, shares
-from jaxrec.options import Space, option
-from jaxrec.training.devices import Layout
-from jaxrec.training.trainable import TrainingData
+from jaxrec.base.config import Space, option
+from jaxrec.base.model import Cost, DirectModel, Factorized, State, TrainingData
+from jaxrec.base.query import Query
+from jaxrec.models.parts import degree_normalised
 
 
-@dataclasses.dataclass(frozen=True)
-class Svd(DirectModel):
+class Svd(Factorized, DirectModel):
     """A user's likes, smoothed along the main directions of the degree-normalised matrix."""
 
     search_space: ClassVar[Space] = {"latent": [8, 16, 32, 64, 128, 256, 512]}
 
     latent: Annotated[int, option("number of singular vectors", least=1)] = 32
 
-    def memory(self, examples: TrainingData, layout: Layout) -> float:
-        return 16 * self.latent * sum(examples.likes.shape)
+    def cost(self, data: TrainingData) -> Cost:
+        cells = self.latent * sum(data.shape)
+        work = 1000 * self.latent * data.likes.nnz + 60 * self.latent * cells
+        return Cost(host_memory=16 * cells, host_work=work, setup_seconds=1.5)
 
-    def solve(self, examples: TrainingData, key: Array) -> State:
+    def solve(self, data: TrainingData, key: Array) -> State:
         from sklearn.utils.extmath import randomized_svd
 
-        likes = examples.likes
+        likes = data.likes
         _, _, vectors = randomized_svd(
             degree_normalised(likes),
             min(self.latent, *likes.shape),
@@ -42,9 +40,11 @@ class Svd(DirectModel):
             random_state=int(jax.random.bits(key)),
         )
         roots = np.sqrt(np.maximum(likes.sum(axis=0), 1))
-        return jax.device_put({"vectors": vectors.T, "roots": roots, "shares": shares(examples)})
+        return {"vectors": vectors.T, "roots": roots}
 
-    def score(self, state: State, queries: Block, key: Array) -> Array:
-        likes, vectors, roots = queries.nonzeros, state["vectors"], state["roots"]
-        scores = likes.with_values(likes.values / roots[likes.columns]) @ vectors @ vectors.T
-        return or_popular(scores * roots, queries, state["shares"])
+    def query_vectors(self, state: State, query: Query, key: Array) -> Array:
+        likes = query.history
+        return likes.with_values(likes.values / state["roots"][likes.columns]) @ state["vectors"]
+
+    def item_vectors(self, state: State) -> Array:
+        return state["vectors"] * state["roots"][:, None]

@@ -1,18 +1,19 @@
-"""Mult-DAE, from Liang et al. (2018), Variational Autoencoders for Collaborative Filtering."""
+"""Mult-DAE, from Liang et al. (2018), Variational Autoencoders for Collaborative Filtering.
 
-import dataclasses
+loss = - log p(x | z(x with dropout)) + weight_decay |W|^2
+"""
+
 from typing import Annotated, ClassVar
 
 from jax import Array
 
+from jaxrec.base.config import Range, Space, option
 from jaxrec.blocks import Block
 from jaxrec.models.parts import apply, squared_weights
 from jaxrec.models.vae.autoencoder import Autoencoder
-from jaxrec.options import Range, Space, option
-from jaxrec.training.trainable import Params
+from jaxrec.training.steps import Params, Terms
 
 
-@dataclasses.dataclass(frozen=True)
 class MultDae(Autoencoder):
     """A denoising autoencoder over users, with a multinomial likelihood."""
 
@@ -24,9 +25,12 @@ class MultDae(Autoencoder):
     }
 
     hidden: tuple[int, ...] = ()
-    weight_decay: Annotated[float, option("weight of the squared weights", least=0)] = 0.0
+    weight_decay: Annotated[
+        float, option("weight of the squared weights", least=0, static=False)
+    ] = 0.0
 
-    def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Array:
+    def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Terms:
         z = apply(self.encoder(), params["encoder"], batch.nonzeros, key)
         nll = self.nll(self.decode(params, z), batch.nonzeros)
-        return nll.mean(where=batch.mask) + self.weight_decay * squared_weights(params)
+        penalty = self.weight_decay * squared_weights(params)
+        return {"nll": nll.mean(where=batch.mask), "penalty": penalty}

@@ -1,18 +1,12 @@
 """From profiles of any width to Gaussians in a model's latent space."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrec.base.model import Gaussian
 from jaxrec.text.profiles import Profiles
-
-
-class Gaussian(NamedTuple):
-    mean: Array
-    log_var: Array
 
 
 def latent_axes(profiles: Profiles, latent: int) -> Array:

@@ -1,10 +1,15 @@
 """VAE-HPrior, from Karamanolakis et al. (2018), extended to read a user's words when ranking.
 
-In the paper the prior is fixed and appears only in the loss. With `read_text`, the decoder also
-learns to rebuild a user's likes from a sample of their prior, so words alone give a code.
+    loss = - E_q[log p(x_u | z)] + beta KL(q(z | x_u) || N(t_u, S_u))      (equation 9)
+
+    t_u, S_u   the user's profile, made as text_features says
+    beta       kl_weight
+
+In the paper the prior is fixed and appears only in the loss. Our additions are `learn_prior`, and
+`read_text`, with which the decoder also learns to rebuild a user's likes from a sample of their
+prior, so that words alone give a code.
 """
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
@@ -13,18 +18,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrec.base.model import State
+from jaxrec.base.config import option
+from jaxrec.base.model import Cost, Gaussian, State, TrainingData
+from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.data.interactions import binary_matrix
 from jaxrec.models.parts import apply
-from jaxrec.models.text_options import NeedsText
-from jaxrec.models.vae.autoencoder import VariationalAutoencoder
-from jaxrec.models.vae.priors import Gaussian
+from jaxrec.models.text_options import NeededFeatures, TextOptions
+from jaxrec.models.vae.mult_dae import MultDae
+from jaxrec.models.vae.mult_vae import MultVae
 from jaxrec.networks import GaussianEncoder, sample_gaussian
-from jaxrec.options import option
-from jaxrec.text.features import FeatureKind
 from jaxrec.text.profiles import Profiles
-from jaxrec.training.trainable import Params, TrainingData
+from jaxrec.training.steps import Params, Terms
 
 # A fresh share of a user's reviews in each step keeps the learned prior from memorising them.
 _REVIEWS_SHOWN = 0.7
@@ -37,53 +42,59 @@ class DenoisingBatch(NamedTuple):
     likes: Nonzeros
 
 
-@dataclasses.dataclass(frozen=True)
-class VaeHPrior(NeedsText, VariationalAutoencoder):
+class VaeHPrior(TextOptions, MultVae):
     """Mult-VAE with a prior for each user, from their reviews."""
 
     hidden: tuple[int, ...] = ()
     learning_rate: float = 3e-3
-    text_features: FeatureKind = "tfidf"
+    text_features: NeededFeatures = "tfidf"
     learn_prior: Annotated[bool, option("learn the map from text features to the prior")] = True
     read_text: Annotated[bool, option("rank from the text too, not only train with it")] = True
     prior_weight: Annotated[
-        float, option("with read_text, weight of the loss decoded from the prior", least=0)
+        float,
+        option("with read_text, weight of the loss decoded from the prior", least=0, static=False),
     ] = 0.5
     text_pull: Annotated[
-        float, option("with read_text, how far words move the code that items give", least=0)
+        float,
+        option(
+            "with read_text, how far words move the code that items give", least=0, static=False
+        ),
     ] = 0.25
     cut_share: Annotated[
-        float, option("with read_text, share of histories cut short in a step", least=0, below=1)
+        float,
+        option(
+            "with read_text, share of histories cut short in a step", least=0, below=1, static=False
+        ),
     ] = 0.3
 
     @property
     def reads_text(self) -> bool:
         return self.read_text
 
-    def init(self, key: Array, examples: TrainingData) -> Params:
+    def init(self, key: Array, data: TrainingData) -> Params:
         if not self.learn_prior:
-            return super().init(key, examples)
-        assert examples.side.users
+            return super().init(key, data)
+        assert data.side.users
         key, prior_key = jax.random.split(key)
-        inputs = _prior_inputs(examples.side.users.take(slice(1)))
+        inputs = _prior_inputs(data.side.users.take(slice(1)))
         prior = self._prior_network().init(prior_key, inputs)["params"]
-        return self.init_for_rows(key, examples.likes, None) | {"prior": prior}
+        return self.init_for_rows(key, data.likes, None) | {"prior": prior}
 
-    def batches(self, examples: TrainingData, rng: np.random.Generator) -> Iterator[DenoisingBatch]:
-        for block in super().batches(examples, rng):
-            shown = self._cut(block, examples, rng) if self.read_text else block
+    def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[DenoisingBatch]:
+        for block in super().batches(data, rng):
+            shown = self._cut(block, data, rng) if self.read_text else block
             yield DenoisingBatch(shown, block.nonzeros)
 
-    def loss(self, params: Params, batch: DenoisingBatch, key: Array, step: Array) -> Array:
+    def loss(self, params: Params, batch: DenoisingBatch, key: Array, step: Array) -> Terms:
         """Equation 9, and with `read_text` the likelihood of a sample of the prior."""
         key, prior_key = jax.random.split(key)
         shown, likes = batch
-        loss = self.reconstruct(params, shown, key, step, likes).loss
+        terms = self.reconstruct(params, shown, key, step, likes).terms
         if not self.read_text:
-            return loss
+            return terms
         z = sample_gaussian(prior_key, *self.prior(params, shown.side))
         nll = self.nll(self.decode(params, z), likes)
-        return loss + self.prior_weight * nll.mean(where=shown.mask)
+        return terms | {"prior_nll": self.prior_weight * nll.mean(where=shown.mask)}
 
     def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
         if not (self.learn_prior and profiles):
@@ -91,30 +102,41 @@ class VaeHPrior(NeedsText, VariationalAutoencoder):
         moments = apply(self._prior_network(), params["prior"], _prior_inputs(profiles))
         return Gaussian(*(jnp.where(profiles.reviews[:, None] > 0, m, 0) for m in moments))
 
-    def export(self, params: Params, examples: TrainingData) -> State:
-        assert examples.side.users
-        return params | {"usual_prior": _usual_prior(self, params, examples.side.users)}
+    def export(self, params: Params, data: TrainingData) -> State:
+        assert data.side.users
+        return params | {"usual_prior": _usual_prior(self, params, data.side.users)}
 
-    def encode(self, params: Params, block: Block, key: Array) -> Array:
+    def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         """The items' code, moved by what sets the user's prior apart from the usual one.
 
         A product of the two Gaussians ranks worse: reviews mostly repeat what their items say, and
         the product counts that twice.
         """
-        by_items = super().encode(params, block, key)
+        by_items = super().encode(state, query, key)
         if not self.read_text:
             return by_items
-        usual, has_text = params["usual_prior"], block.side.reviews[:, None] > 0
-        by_text = jnp.where(has_text, self.prior(params, block.side).mean, usual)
-        has_items = block.lengths[:, None] > 0
-        return jnp.where(has_items, by_items + self.text_pull * (by_text - usual), by_text)
+        usual, prior = state["usual_prior"], self.prior(state, query.features)
+        by_text = jnp.where(query.has_words[:, None], prior.mean, usual)
+        has_items = query.lengths[:, None] > 0
+        return Gaussian(
+            jnp.where(has_items, by_items.mean + self.text_pull * (by_text - usual), by_text),
+            jnp.where(has_items, by_items.log_var, prior.log_var),
+        )
+
+    def cost(self, data: TrainingData) -> Cost:
+        if data.side.users:
+            return super().cost(data)
+        # It has no shape until its features are made. Mult-DAE's is much the same.
+        texts, cost = data.interactions.texts, MultDae().cost(data)
+        letters = 0 if texts is None else sum(map(len, texts))
+        return cost._replace(host_work=6e4 * letters, setup_seconds=cost.setup_seconds + 2)
 
     def _prior_network(self) -> GaussianEncoder:
         return GaussianEncoder((), self.latent, normalize=False)
 
-    def _cut(self, block: Block, examples: TrainingData, rng: np.random.Generator) -> Block:
+    def _cut(self, block: Block, training: TrainingData, rng: np.random.Generator) -> Block:
         """Shows only a few pairs of some users, as new users have only a few."""
-        data, side = examples
+        data, side = training
         size, users = len(block.mask), np.asarray(block.numbers)
         starts = np.searchsorted(data.users, users)
         lengths = (np.searchsorted(data.users, users, "right") - starts) * np.asarray(block.mask)
@@ -143,6 +165,6 @@ def _prior_inputs(profiles: Profiles) -> Array:
     return jnp.concatenate([3 * profiles.mean / length, support / 4], axis=1)
 
 
-@jax.jit(static_argnames="model")
+@jax.jit
 def _usual_prior(model: VaeHPrior, params: Params, users: Profiles) -> Array:
     return model.prior(params, users).mean.mean(axis=0, where=users.reviews[:, None] > 0)

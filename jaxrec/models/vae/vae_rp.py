@@ -1,7 +1,5 @@
 """VAE-RP, the control of Karamanolakis et al. (2018): priors that differ but mean nothing."""
 
-import dataclasses
-
 import numpy as np
 
 from jaxrec.data.interactions import Interactions
@@ -10,14 +8,13 @@ from jaxrec.text.profiles import Profiles
 from jaxrec.text.side import SideFeatures
 
 
-@dataclasses.dataclass(frozen=True)
 class VaeRp(MultVae):
     """Mult-VAE with a random prior for each user."""
 
     latent: int = 300
     kl_weight: float = 0.02
 
-    def side(self, data: Interactions, given: SideFeatures) -> SideFeatures:
-        super().side(data, given)
+    def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
+        super().side_features(data, given)
         mean = np.random.default_rng(0).standard_normal((data.shape[0], self.latent), np.float32)
         return SideFeatures(Profiles(mean, np.zeros_like(mean), np.ones(len(mean), np.float32)))

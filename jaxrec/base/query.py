@@ -1,0 +1,90 @@
+"""What a model is asked: `Queries` on the host, and a batch of them as a `Query` on the device."""
+
+import dataclasses
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from jaxrec.blocks import Block, Nonzeros
+from jaxrec.text.profiles import Profiles
+
+
+class Query(NamedTuple):
+    """All that a model is shown of a batch of users."""
+
+    user: Array
+    """`[batch]`, each user's number in the training data, or -1 for a new user."""
+    history: Nonzeros
+    """`[batch, items]`, 1 for each like."""
+    features: Profiles | None = None
+    """What their text or their prior says, for a model that reads text."""
+
+    @property
+    def lengths(self) -> Array:
+        """`[batch]`, the number of likes."""
+        return self.history.sum_rows(self.history.values)
+
+    @property
+    def has_words(self) -> Array:
+        return self.features.reviews > 0 if self.features else jnp.zeros(len(self.user), bool)
+
+    @property
+    def block(self) -> Block:
+        """The same users in the form of a training batch."""
+        return Block(self.user, jnp.ones(len(self.user), bool), self.history, self.features)
+
+
+@dataclasses.dataclass(frozen=True)
+class Queries:
+    """The users to rank for, one a row."""
+
+    users: np.ndarray
+    """Each row's user number in the model, or -1 for a user it has not seen."""
+    history: sparse.csr_array
+    """The liked items that the model is shown."""
+    exclude: sparse.csr_array
+    """The items that must not be ranked."""
+    profiles: Profiles | None = None
+    """What their text says, for a model that reads it."""
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def has_words(self) -> np.ndarray:
+        return self.profiles.reviews > 0 if self.profiles else np.zeros(len(self), bool)
+
+    @property
+    def blank(self) -> np.ndarray:
+        """Which users have neither a like nor a word that the model knows."""
+        return (np.diff(self.history.indptr) == 0) & ~self.has_words
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        profiles = self.profiles and self.profiles.take(rows)
+        return type(self)(self.users[rows], self.history[rows], self.exclude[rows], profiles)
+
+    def blank_one(self) -> Self:
+        """One new user of whom nothing is known."""
+        nothing = sparse.csr_array((1, self.history.shape[1]), dtype=np.float32)
+        profiles = self.profiles and Profiles(
+            *(np.zeros((1, *p.shape[1:]), p.dtype) for p in self.profiles)
+        )
+        return type(self)(np.full(1, -1), nothing, nothing, profiles)
+
+    def on_device(self, size: int, least_entries: float = 0) -> Query:
+        """Padded to `size` rows, and to one of a few capacities, so that few are compiled."""
+        rows = np.minimum(np.arange(size), len(self) - 1)
+        users, features = (
+            self.users[rows].astype(np.int32),
+            self.profiles and self.profiles.take(rows),
+        )
+        users, features = jax.device_put((users, features))
+        return Query(users, padded(self.history, size, least_entries), features)
+
+
+def padded(matrix: sparse.csr_array, height: int, least: float) -> Nonzeros:
+    return Nonzeros.of(matrix, height, 1 << int(max(matrix.nnz, least, 255)).bit_length())

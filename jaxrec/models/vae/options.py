@@ -1,0 +1,25 @@
+"""The options that several autoencoders have, as types. Each model gives its own defaults."""
+
+from typing import Annotated, Literal
+
+from jaxrec.base.config import option
+
+Hidden = Annotated[
+    tuple[int, ...], option("widths of the encoder's layers; the decoder mirrors them", least=1)
+]
+Latent = Annotated[int, option("width of the code", least=1)]
+Dropout = Annotated[float, option("share of the input dropped", least=0, below=1, static=False)]
+Normalize = Annotated[bool, option("scale each input row to unit length")]
+Likelihood = Annotated[Literal["multinomial", "logistic"], option("multinomial or logistic")]
+PopularityBias = Annotated[bool, option("start the output bias at popularity, not zero")]
+Precision = Annotated[
+    Literal["float32", "bfloat16"], option("of the matrix products: float32 or bfloat16")
+]
+KlWeight = Annotated[float, option("weight of the KL term", least=0, static=False)]
+KlByLength = Annotated[
+    bool, option("scale it by a row's likes over the batch's mean, as RecVAE does")
+]
+KlAnnealSteps = Annotated[
+    int, option("steps over which that weight rises from zero", least=0, static=False)
+]
+SampleZ = Annotated[bool, option("rank from a sample of the code, not its mean")]

@@ -1,0 +1,33 @@
+"""Bringing a folder of an earlier format up to the present one."""
+
+from typing import Any
+
+import numpy as np
+
+Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
+"""The manifest and the arrays."""
+
+
+def migrated(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
+    for step in (_from_1, _from_2)[fields["jaxrec_format"] - 1 :]:
+        fields, arrays = step(fields, arrays)
+    return fields, arrays
+
+
+def _from_1(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
+    options = {name: value for name, value in fields["options"].items() if name != "most_items"}
+    if fields["model"] in ("jova", "jova_hinge"):
+        options = {"averaging": 0, "kl_by_length": False, "user_share": 0.5} | options
+    training = fields["training"] | {"bands": [], "attempts": []}
+    changed = {"options": options, "training": training, "titles": None, "falls_back": False}
+    return fields | changed, arrays
+
+
+def _from_2(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
+    if fields["falls_back"]:
+        likes = np.bincount(arrays["likes/indices"], minlength=len(fields["item_ids"]))
+        return fields, arrays | {"fallback": likes.astype(np.float32)}
+    # Some models of format 1 had a fallback of their own.
+    return fields, arrays | (
+        {"fallback": arrays["state/shares"]} if "state/shares" in arrays else {}
+    )
