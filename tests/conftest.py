@@ -4,18 +4,25 @@ from pathlib import Path
 
 import jax
 import pytest
+import threadpoolctl
 
 import jaxrec
 from jaxrec.cli.main import run
 
 # The tests' data is tiny, so compiling it well would take longer than running it badly.
-jax.config.update("jax_disable_most_optimizations", True)
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # For the processes that tests start.
+QUICK = "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=1"
+if jax.__version_info__ < (0, 11):  # XLA aborts on a flag that it has dropped.
+    os.environ["XLA_FLAGS"] = f"{QUICK} --xla_cpu_use_fusion_emitters=false"
+threadpoolctl.threadpool_limits(1)  # Each worker has one core.
 
 
 @pytest.fixture(scope="module", autouse=True)
-def without_old_programs():
-    """Each compiled program holds memory maps, and Linux aborts a process with 65,530 of them."""
+def fresh_compiler(request):
+    jax.config.update(
+        "jax_disable_most_optimizations", not request.node.get_closest_marker("optimised")
+    )
+    # Each compiled program holds memory maps, and Linux aborts a process with 65,530 of them.
     jax.clear_caches()
     gc.collect()
 
