@@ -15,6 +15,8 @@ _READING = {
     "rating_column": "the same for ratings or counts; empty for none",
     "text_column": "the same for review text; empty for none",
     "time_column": "the same for times; empty for none",
+    "event_column": "the same for the kind of each event; empty for none",
+    "event_weights": "the weight of each kind, as in view:1,purchase:5,dislike:0",
     "min_rating": "the lowest value that is a like",
     "encoding": "the encoding of a text file, if not UTF-8",
     "sheet": "which sheet of a workbook, or file of a zip, if it has several",

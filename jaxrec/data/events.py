@@ -17,7 +17,7 @@ class Events:
     times: np.ndarray | None = None
     """Seconds since 1970, if the file held dates. A row with no time has NaN and comes first."""
     weights: np.ndarray | None = None
-    """Amounts that add up, such as plays or quantities."""
+    """Amounts that add up, such as plays, quantities or the weights of kinds of event."""
     ratings: np.ndarray | None = None
     """Opinions, of which the latest stands. An empty cell is NaN."""
     texts: np.ndarray | None = None

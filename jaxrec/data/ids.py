@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from jaxrec.errors import InputError
+
 
 class Ids:
-    """Distinct ids, all text or all integers. Either kind is found by its text: 7 finds "7"."""
+    """Distinct ids, all text or all integers. Either is found by its text: 7 finds "7" or "7.0"."""
 
     def __init__(self, values: Sequence[str] | Sequence[int]) -> None:
         self.values = pd.Index(values)
@@ -30,9 +32,33 @@ class Ids:
 
     def find(self, ids: "Iterable[object] | Ids") -> np.ndarray:
         """The position of each id, or -1."""
-        if isinstance(ids, Ids):
-            return np.arange(len(self)) if ids is self else self._texts.get_indexer(ids._texts)
-        return self._texts.get_indexer([id_text(value) for value in ids])
+        if ids is self:
+            return np.arange(len(self))
+        given = ids.values if isinstance(ids, Ids) else list(ids)
+        texts = ids._texts if isinstance(ids, Ids) else [id_text(value) for value in given]
+        found = self._texts.get_indexer(texts)
+        if len(missing := np.flatnonzero(found < 0)):
+            found[missing] = self._plain.get_indexer(_plain(pd.Index(texts, dtype=str)[missing]))
+        # pandas reads 007 as the number 7, though the texts "007" and "7" are two ids.
+        for place in np.flatnonzero(found < 0) if len(missing) and self._padded else ():
+            if not isinstance(given[place], str):
+                found[place] = self._padded.get(texts[place], -1)
+        return found
+
+    @cached_property
+    def _plain(self) -> pd.Index:
+        plain = self._texts if self.values.dtype.kind in "iu" else _plain(self._texts)
+        return plain if plain.is_unique else self._texts
+
+    @cached_property
+    def _padded(self) -> dict[str, int]:
+        """Those that have leading zeros, by their text without them, where that is clear."""
+        if self.values.dtype.kind in "iu":
+            return {}
+        places = np.flatnonzero(self._texts.str.fullmatch(r"0\d+"))
+        bare = self._texts[places].str.replace(r"^0+(\d)", r"\1", regex=True)
+        alone = ~bare.duplicated(keep=False)
+        return dict(zip(bare[alone], places[alone], strict=True))
 
     @cached_property
     def _texts(self) -> pd.Index:
@@ -43,21 +69,42 @@ def id_text(value: object) -> str:
     """An id as text. A whole float is an integer that pandas widened to make room for a gap."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return value.decode() if isinstance(value, bytes) else str(value).strip()
+    if isinstance(value, bytes):
+        text = value.decode(errors="replace")
+        return text if text.isprintable() and "\ufffd" not in text else value.hex()
+    return str(value).strip()
 
 
 def clean_ids(column: pd.Series) -> pd.Series:
     """A column of ids as integers if all of them are, else as text; missing where there is none."""
+    codes, distinct = pd.factorize(column)
     if isinstance(column.dtype, pd.StringDtype):
-        column = column.str.strip()
+        texts = pd.Index(distinct).str.strip()
     else:
-        codes, distinct = pd.factorize(column)
         values = distinct.tolist()
+        exact = 2 ** (24 if column.dtype.name.lower() == "float32" else 53)
+        _refuse_rounded(column, [v for v in values if isinstance(v, float) and abs(v) > exact])
         if all(
             isinstance(v, int | float) and not isinstance(v, bool) and v % 1 == 0 for v in values
         ):
             cleaned = pd.array([int(value) for value in values])
             return pd.Series(cleaned.take(codes, allow_fill=True), column.index)
-        texts = pd.array([id_text(value) for value in values], dtype="string")
-        column = pd.Series(texts.take(codes, allow_fill=True), column.index)
-    return column.mask(blank) if (blank := column == "").any() else column
+        texts = pd.Index([id_text(value) for value in values], dtype=str)
+    _refuse_rounded(column, texts[texts.str.fullmatch(r"\d[.,]\d+E\+\d\d")].tolist())
+    # Files that were joined may write one number as both 7 and 7.0.
+    mixed = texts.str.fullmatch(r"(-?\d+(\.0+)?)?").all() and _plain(texts).has_duplicates
+    texts = _plain(texts) if mixed else texts.str.normalize("NFC")
+    cells = pd.array(texts.where(texts != ""), dtype="string")
+    return pd.Series(cells.take(codes, allow_fill=True), column.index)
+
+
+def _plain(texts: pd.Index) -> pd.Index:
+    return texts.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+
+
+def _refuse_rounded(column: pd.Series, rounded: list[object]) -> None:
+    if rounded:
+        raise InputError(
+            f"The column {column.name!r} has ids such as {rounded[0]}, which were rounded as "
+            "decimal numbers, so that different ids may have become one. Load them as text."
+        )

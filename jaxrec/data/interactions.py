@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Hashable
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -22,6 +23,8 @@ class Conventions:
     rule: LikeRule
     choices: dict[str, str]
     """The columns that the caller picked, by role."""
+    event_weights: dict[str, float] = dataclasses.field(default_factory=dict)
+    """Those that the caller gave."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +40,9 @@ class Source:
     rows_without_id: int = 0
     time_fault: str = ""
     """Why the times cannot split the data, if they cannot."""
+    event_weights: dict[str, float] = dataclasses.field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+    is_matrix: bool = False
 
 
 class Remarks(NamedTuple):
@@ -105,7 +111,7 @@ class Interactions:
 
     @property
     def conventions(self) -> Conventions:
-        return Conventions(self.rule, self.source.choices)
+        return Conventions(self.rule, self.source.choices, self.source.event_weights)
 
     @cached_property
     def liked(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
-from jaxrec.io.columns import usual_names
+from jaxrec.io.names import usual_names
 from jaxrec.options import checked
 
 

@@ -14,8 +14,9 @@ import pandas as pd
 from jaxrec.data.ids import Ids, clean_ids, id_text
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
-from jaxrec.io.columns import Choices, key_of
+from jaxrec.io.columns import Choices
 from jaxrec.io.files import Reading, number_rows, read_table
+from jaxrec.io.names import key_of
 
 _log = logging.getLogger(__name__)
 

@@ -47,7 +47,7 @@ def yelp_restaurants(
     restaurants = {
         business["business_id"]: number
         for number, business in _records(businesses, "business_id", "categories")
-        if "Restaurants" in map(str.strip, (business["categories"] or "").split(","))
+        if "Restaurants" in _categories(business["categories"])
     }
     if not restaurants:
         raise InputError(f"{businesses}: no business has the category Restaurants.")
@@ -78,6 +78,11 @@ def yelp_restaurants(
     lines = set(likes.line.iloc[kept])
     rows = [review for line, review in _records(reviews, *columns) if line in lines]
     return pd.DataFrame(rows, columns=columns)
+
+
+def _categories(cell: str | list[str] | None) -> list[str]:
+    """Yelp has given them both as an array and as one string."""
+    return [name.strip() for name in (cell.split(",") if isinstance(cell, str) else cell or [])]
 
 
 def _records(path: str | os.PathLike[str], *keys: str) -> Iterator[tuple[int, dict[str, Any]]]:

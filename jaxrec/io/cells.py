@@ -8,7 +8,9 @@ import pandas as pd
 
 from jaxrec.errors import InputError
 
-_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+NUMBER = r"[-+]?\d*[.,]?\d+"
+_YES, _NO = "true yes y t up positive recommended", "false no n f down negative"
+_WORDS = dict.fromkeys(_YES.split(), "1") | dict.fromkeys([*_NO.split(), "not recommended"], "0")
 GAPS = ["", "na", "n/a", "nan", "null", "none", "\\n"]
 
 
@@ -20,7 +22,7 @@ def place(index: pd.Index, position: int | np.integer) -> str:
     return f"{index.name} {index[position]}"
 
 
-def rows_where(table: Any, keep: pd.Series) -> Any:
+def rows_where(table: Any, keep: pd.Series | np.ndarray) -> Any:
     """Some rows of a table or a column, with no copy if that is all of them."""
     return table if keep.all() else table[keep]
 
@@ -36,9 +38,35 @@ def stacked(tables: Sequence[pd.DataFrame], **settings: Any) -> pd.DataFrame:
     return pd.concat(tables, **settings)
 
 
+def as_text_cells(column: pd.Series) -> pd.Series:
+    """The cells as stripped text, missing where they are empty."""
+    text = (
+        (column.map(repr, "ignore") if _holds_bytes(column) else column)
+        .astype("string")
+        .str.strip()
+    )
+    return text.mask(text == "")
+
+
+def codes_of(column: pd.Series) -> np.ndarray:
+    """Equal numbers for equal cells, counted from 0 as they first appear; -1 for an empty one."""
+    numeric = pd.api.types.is_numeric_dtype(column)
+    return pd.factorize(column if numeric else as_text_cells(column))[0]
+
+
+def share_matching(column: pd.Series, pattern: str) -> float:
+    """The share of the filled cells that match, in a sample from all through the column."""
+    sample = as_text_cells(column.iloc[:: len(column) // 2000 + 1]).dropna()
+    return float(sample.str.fullmatch(pattern).mean()) if len(sample) else 0
+
+
+def _holds_bytes(column: pd.Series) -> bool:
+    return column.dtype == object and pd.api.types.infer_dtype(column) == "bytes"
+
+
 def parse_ratings(column: pd.Series) -> np.ndarray:
     """Numbers, with NaN for an empty cell. Any other cell is an error that names its row."""
-    codes, distinct = pd.factorize(column.astype("string"))
+    codes, distinct = pd.factorize(as_text_cells(column))
     text = pd.Series(distinct, dtype="string").str.strip().str.lower().replace(_WORDS)
     # 4,5 can only be a decimal comma, but 1,234 may be either that or a thousand.
     text = text.str.replace(r"^([-+]?\d+),(\d{1,2})$", r"\1.\2", regex=True)

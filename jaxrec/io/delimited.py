@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 import statistics
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ import pandas as pd
 from jaxrec.errors import InputError
 from jaxrec.io.cells import place, rows_where
 from jaxrec.io.columns import Choices
+from jaxrec.io.item_lists import are_item_lists, parse_item_lists
+from jaxrec.io.quotes import quotes_are_text
 
 # The parser takes one character, so "::" is swapped for the ASCII unit separator.
 _UNIT = "\x1f"
@@ -31,17 +34,29 @@ def parse_delimited(
     found = find_header(utf8, choices)
     (delimiter, start), header = found or _layout(utf8), bool(found)
     rows = _splits(utf8)[delimiter][start:]
-    table = _cells(utf8, delimiter, start, max(map(len, rows)))
+    if not (header or choices.given or choices.items_only):
+        whole_rows = rows if len(utf8) < _SAMPLE_BYTES else rows[:-1]
+        if are_item_lists([row[: _width(row)] for row in whole_rows if any(row)]):
+            return parse_item_lists(utf8, delimiter.replace(_UNIT, ":")), True
+    lines = max(utf8.count(b"\n"), utf8.count(b"\r")) + (utf8[-1] not in b"\r\n")
+    read = partial(_cells, utf8, delimiter, start, max(map(len, rows)))
+    try:
+        table = read()
+    except InputError:
+        if not quotes_are_text(utf8, delimiter, start):
+            raise
+        table = read(csv.QUOTE_NONE)
+    if not spreadsheet and lines > start + len(table) and quotes_are_text(utf8, delimiter, start):
+        table = read(csv.QUOTE_NONE)
     table.index = pd.RangeIndex(
         start + 1, start + 1 + len(table), name="Row" if spreadsheet else "Line"
     )
-    lines = max(utf8.count(b"\n"), utf8.count(b"\r")) + (utf8[-1] not in b"\r\n")
     if not spreadsheet and lines > start + len(table):  # Some cells hold line breaks.
         breaks = sum(cells.str.count("\r\n|\r|\n").to_numpy(int) for _, cells in table.items())
         table.index += np.cumsum(breaks) - breaks
     table = rows_where(table, (table != "").any(axis=1))
     if header or (header := _starts_with_other_header(table, choices)):
-        return _name_columns(table), True
+        return _name_columns(table, len(rows[0])), True
     table = _trim(table, max(statistics.multimode(_width(row) for row in rows if any(row))))
     return table.set_axis([str(position + 1) for position in table.columns], axis=1), False
 
@@ -93,7 +108,9 @@ def _splits(utf8: bytes) -> dict[str, list[list[str]]]:
     return {each: list(itertools.islice(rows, _SAMPLE_ROWS)) for each, rows in readers.items()}
 
 
-def _cells(utf8: bytes, delimiter: str, start: int, width: int) -> pd.DataFrame:
+def _cells(
+    utf8: bytes, delimiter: str, start: int, width: int, quoting: int = csv.QUOTE_MINIMAL
+) -> pd.DataFrame:
     """Every row from `start` on, blank ones too."""
     try:
         chunks = pd.read_csv(
@@ -104,6 +121,7 @@ def _cells(utf8: bytes, delimiter: str, start: int, width: int) -> pd.DataFrame:
             names=range(width + 1),
             skiprows=start,
             dtype=str,
+            quoting=quoting,
             na_filter=False,
             skipinitialspace=True,
             skip_blank_lines=False,
@@ -131,7 +149,7 @@ def _starts_with_other_header(table: pd.DataFrame, choices: Choices) -> bool:
             return True
     if any((rest[column] == first[column]).any() for column in (0, 1)):
         return False
-    if choices.by_name().match(first):
+    if choices.by_name().match(first) and not any(map(_NUMBER.fullmatch, first)):
         return True
     settled = "user" in choices.given or "user" in choices.remembered
     if len(rest) and not settled and not any(re.search(r"\d", cell) for cell in first):
@@ -142,12 +160,14 @@ def _starts_with_other_header(table: pd.DataFrame, choices: Choices) -> bool:
     return False
 
 
-def _name_columns(table: pd.DataFrame) -> pd.DataFrame:
+def _name_columns(table: pd.DataFrame, cells: int) -> pd.DataFrame:
+    """`cells` is how many the header has, of which the last may be unnamed."""
     names = [cell.strip() for cell in table.iloc[0]]
     body = table.iloc[1:]
     # Files that were joined end to end repeat their header.
     body = rows_where(body, (body != table.iloc[0]).any(axis=1))
-    return _trim(body.set_axis(names, axis=1), _width(names))
+    body = _trim(body.set_axis(names, axis=1), max(cells, _width(names)))
+    return body.iloc[:, : _width(names)]
 
 
 def _trim(table: pd.DataFrame, width: int) -> pd.DataFrame:

@@ -17,6 +17,7 @@ class Dataset(NamedTuple):
     """If none is known, that of the first copy is kept and checked from then on."""
     cutoffs: tuple[int, int] | None = None
     """The fewest likes of a user and of an item, in the paper that used it."""
+    titles_encoding: str = "utf-8"
 
 
 _MOVIELENS = "https://files.grouplens.org/datasets/movielens"
@@ -38,11 +39,13 @@ DATASETS = {
     "ml-100k": Dataset(
         f"{_MOVIELENS}/ml-100k.zip",
         "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
+        titles_encoding="latin-1",
     ),
     "ml-1m": Dataset(
         f"{_MOVIELENS}/ml-1m.zip",
         "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20",
         cutoffs=(6, 6),
+        titles_encoding="latin-1",
     ),
     "ml-20m": Dataset(
         f"{_MOVIELENS}/ml-20m.zip",
@@ -76,7 +79,7 @@ def fetch(name: str) -> Path:
     """The data set's file, downloaded unless the cache holds a copy with the right checksum."""
     import pooch
 
-    url, sha256, _ = DATASETS[name]
+    url, sha256, *_ = DATASETS[name]
     cache = Path(os.environ.get("JAXREC_CACHE") or pooch.os_cache("jaxrec")).expanduser()
     path = cache / (name + "".join(Path(url).suffixes))
     first_checksum = path.with_name(f"{path.name}.sha256")
@@ -86,7 +89,7 @@ def fetch(name: str) -> Path:
         _log.info(f"Downloading {url}. Its publisher's terms of use apply.")
     pooch.get_logger().setLevel(logging.WARNING)
     try:
-        pooch.retrieve(url, sha256, path.name, cache)
+        pooch.retrieve(url, sha256, path.name, cache, progressbar=True)
     except (OSError, ValueError) as error:
         cause = "the file fetched has the wrong checksum"
         if isinstance(error, OSError):

@@ -3,35 +3,44 @@
 Not `pandas.read_json`, which rounds large integer ids when their column has a gap.
 """
 
-import io
 import itertools
 import json
-import re
 from collections.abc import Iterator
+from typing import IO
 
 import pandas as pd
+from tqdm import tqdm
 
 from jaxrec.errors import InputError
 from jaxrec.io.cells import stacked
+from jaxrec.io.columns import Choices
 
 # Python's objects take ten times the memory of columns, so only so many exist at once.
 _LINES_AT_ONCE = 100_000
 _COMPACT_TYPES = {"string": "string", "integer": "Int64", "floating": "Float64"}
 
 
-def parse_json(utf8: bytes) -> pd.DataFrame:
-    """A row for each object."""
-    if not re.match(rb"\s*\[", utf8):
-        return stacked([_table(records, "Line") for records in _by_line(utf8)])
-    try:
-        records = dict(enumerate(json.loads(utf8), 1))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"It is neither one JSON array nor an object a line: {error}.") from None
-    return _table(records, "Row")
+def parse_json(text: IO[str], only: Choices | None = None) -> pd.DataFrame:
+    """A row for each object. With `only`, it keeps just those columns, and shows progress."""
+    lines = enumerate(itertools.chain([text.readline().removeprefix("\ufeff")], text), 1)
+    if not (first := next((each for each in lines if each[1].strip()), None)):
+        raise InputError("It is empty.")
+    if first[1].lstrip().startswith("["):
+        try:
+            records = dict(enumerate(json.loads(first[1] + text.read()), 1))
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(
+                f"It is neither one JSON array nor an object a line: {error}."
+            ) from None
+        return _table(records, "Row")
+    shown = tqdm(
+        itertools.chain([first], lines), "Reading", unit=" lines", delay=5, disable=not only
+    )
+    tables = (_table(records, "Line") for records in _by_line(iter(shown)))
+    return stacked([t[list(only.match(list(t.columns)).values())] if only else t for t in tables])
 
 
-def _by_line(utf8: bytes) -> Iterator[dict[int, object]]:
-    lines = enumerate(io.TextIOWrapper(io.BytesIO(utf8), "utf-8"), 1)
+def _by_line(lines: Iterator[tuple[int, str]]) -> Iterator[dict[int, object]]:
     while some := list(itertools.islice(lines, _LINES_AT_ONCE)):
         filled = {number: line for number, line in some if not line.isspace()}
         records = _parse(f"[{','.join(filled.values())}]")  # Twice as fast as a line at a time.

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxrec.io.cells import GAPS
+from jaxrec.io.cells import GAPS, share_matching
+
+TIME_OF_DAY = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm])?"
+_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}([T ].*)?"
+_MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_WORDY_DATE = rf"(\w{{3}},? )?(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?)[, -].*\d\d.*"
+# A year and a day, or seconds since 1970 or their thousandths, from about 1995 to 2033.
+_NUMERIC_DATE = r"(19|20)\d\d[01]\d[0-3]\d|([89]\d{8}|1\d{9})(\d{3}){0,3}(\.\d*)?"
 
 
 class Times(NamedTuple):
@@ -35,6 +42,11 @@ def parse_times(column: pd.Series) -> Times:
     codes, distinct = pd.factorize(text)
     readings = [np.append(reading, np.nan)[codes] for reading in _from_text(pd.Series(distinct))]
     return Times(readings, np.isnan(readings[0]) & (codes >= 0))
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """Whether its cells look like moments, and not like durations or other numbers."""
+    return share_matching(column, f"{_DATE}|{_WORDY_DATE}|{_NUMERIC_DATE}") > 0.9
 
 
 def _from_numbers(numbers: np.ndarray) -> np.ndarray:

@@ -1,8 +1,11 @@
 """Bringing a folder of an earlier format up to the present one."""
 
+import re
 from typing import Any
 
 import numpy as np
+
+from jaxrec.data.ratings import scale_top
 
 Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
 """The manifest and the arrays."""
@@ -24,6 +27,12 @@ def _from_1(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
 
 
 def _from_2(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
+    rule = fields["conventions"]["rule"]
+    scale = re.fullmatch(r".*scale.* to (\S+)", rule["reason"])
+    rule = rule | {
+        "top": scale_top(float(scale[1])) if scale else 1 if rule["reason"] == "yes or no" else None
+    }
+    fields = fields | {"conventions": fields["conventions"] | {"rule": rule, "event_weights": {}}}
     if fields["falls_back"]:
         likes = np.bincount(arrays["likes/indices"], minlength=len(fields["item_ids"]))
         return fields, arrays | {"fallback": likes.astype(np.float32)}

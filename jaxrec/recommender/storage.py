@@ -82,7 +82,9 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
         configure(fields["model"], fields["options"]),
         jax.device_put(tree.get("state", {})),
         Training.from_fields(fields["training"]),
-        Conventions(LikeRule(**conventions["rule"]), conventions["choices"]),
+        Conventions(
+            LikeRule(**conventions["rule"]), conventions["choices"], conventions["event_weights"]
+        ),
         UserHistories(user_ids, item_ids, likes, seen, profiles, reader),
         fields["titles"] and Titles(item_ids, np.array(fields["titles"], object)),
         jax.device_put(tree.get("fallback")),

@@ -13,7 +13,7 @@ import numpy as np
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.reading import Data, read
 from jaxrec.errors import InputError
-from jaxrec.io.columns import usual_names
+from jaxrec.io.names import usual_names
 from jaxrec.options import checked
 from jaxrec.text.features import FeatureKind, Recipe, Reviews, fit_features
 from jaxrec.text.profiles import Priors, Profiles

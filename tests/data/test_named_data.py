@@ -105,3 +105,19 @@ def test_a_file_of_that_name_comes_first_and_a_typo_gets_the_name(site, tmp_path
 def test_checksums_are_those_of_the_released_files(real_data, name):
     file = real_data / name.removesuffix("-test") / ("test.csv" if "test" in name else "train.csv")
     assert hashlib.sha256(file.read_bytes()).hexdigest() == jaxrec.DATASETS[name].sha256
+
+
+def test_a_published_file_is_streamed_past_the_limit_on_size(site, monkeypatch):
+    monkeypatch.setattr("jaxrec.io.unpacking.MOST_BYTES", 10)
+    site.publish(
+        "amazon-books", gzip.compress(b'{"reviewerID": "a", "asin": "b", "helpful": [0, 1]}')
+    )
+    assert jaxrec.read("amazon-books").shape == (1, 1)
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("ml-1m", "latin-1"), ("ml-20m", "utf-8")])
+def test_titles_keep_their_accents(site, name, encoding):
+    site.publish(
+        name, {"ratings.csv": "", "movies.csv": "movieId,title\n1,Amélie".encode(encoding)}
+    )
+    assert jaxrec.read_titles(name).tolist() == ["Amélie"]

@@ -43,6 +43,7 @@ def yelp(tmp_path):
         "n": None,
     }
     businesses = [{"business_id": key, "categories": value} for key, value in categories.items()]
+    businesses[0]["categories"] = businesses[0]["categories"].split(",")  # Yelp has used both.
     rows = [
         ("english", "r", 4, ENGLISH, "2020"),
         ("short", "r", 5, "Très bon", "2020"),

@@ -105,7 +105,7 @@ def test_a_glob_joins_files_by_role(tmp_path, cli):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
 def test_a_file_past_the_limit_is_refused(read_text, monkeypatch, name):
-    monkeypatch.setattr("jaxrec.io.files.MOST_BYTES", 1000)
+    monkeypatch.setattr("jaxrec.io.unpacking.MOST_BYTES", 1000)
     content = (text() * 100).encode()
     with pytest.raises(jaxrec.InputError, match="the most that is read"):
         read_text(gzip.compress(content) if name.endswith("gz") else content, name)
@@ -129,7 +129,8 @@ def test_large_integer_ids_survive_a_gap(read_text, tmp_path):
 
 def test_a_sparse_matrix_keeps_its_shape_and_is_not_changed():
     matrix = sparse.csr_matrix(([5, 0, 2, 4], [2, 0, 1, 0], [0, 3, 3, 4]), shape=(3, 4))
-    data = jaxrec.read(matrix)
+    assert jaxrec.read(matrix).liked.all()
+    data = jaxrec.read(matrix, min_rating=4)
     assert data.shape == (3, 4) and pairs(data) == {(0, 2): True, (0, 1): False, (2, 0): True}
     assert matrix.indices.tolist() == [2, 0, 1, 0]
 

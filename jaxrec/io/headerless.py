@@ -1,0 +1,92 @@
+"""The meaning of columns that have no names: user, item, rating and time, if their values agree."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from jaxrec.errors import InputError
+from jaxrec.io.cells import NUMBER, codes_of, parse_ratings, share_matching
+from jaxrec.io.times import holds_dates
+
+_AMAZON_ITEM, _AMAZON_USER = r"B[0-9A-Z]{9}|\d{9}[\dX]", r"A[0-9A-Z]{8,30}"
+_FEW_VALUES = 12
+
+
+def by_position(table: pd.DataFrame, chosen: Mapping[str, str]) -> dict[str, str]:
+    """The column for each role, where `chosen` does not already say."""
+    roles, names = dict(chosen), list(table.columns)
+
+    def offer(role: str, name: str) -> bool:
+        if is_free := role not in roles and name not in roles.values():
+            roles[role] = name
+        return is_free
+
+    if "user" not in roles and "item" not in roles and len(names) > 1:
+        _refuse_matrix(table)
+        first, second = (table[name] for name in names[:2])
+        if share_matching(first, _AMAZON_ITEM) > 0.9 and share_matching(second, _AMAZON_USER) > 0.9:
+            names[:2] = names[1::-1]  # Amazon's files of ratings put the item first.
+    for role, name in zip(("user", "item"), names, strict=False):
+        if offer(role, name) and _is_time(table[name]):
+            raise InputError(
+                f"There is no header, and column {name} holds times, so it is not the {role}. "
+                "Give the positions, from 1, as user_column, item_column and time_column."
+            )
+    for name, role in zip(names[2:], ("rating", "time"), strict=False):
+        if "time" not in roles and name == names[2] and holds_dates(table[name]):
+            offer("time", name)
+        elif (
+            offer("rating" if roles.get("time") == names[2] else role, name)
+            and roles.get("rating") == name
+        ):
+            _refuse_prices(table[name])
+    return roles
+
+
+def _is_time(column: pd.Series) -> bool:
+    """Long numbers may be ids, but not if they also rise row by row, as a log's times do."""
+    if not holds_dates(column):
+        return False
+    numbers = pd.to_numeric(column.head(1000), errors="coerce")
+    if numbers.isna().all() or pd.api.types.is_datetime64_any_dtype(column):
+        return True
+    return (
+        len(numbers) > 20
+        and numbers.nunique() > 0.9 * len(numbers)
+        and numbers.is_monotonic_increasing
+    )
+
+
+def _refuse_matrix(table: pd.DataFrame) -> None:
+    if table.shape[1] < 3 or len(table) < 2:
+        return
+    corner_is_empty = (
+        codes_of(table.iloc[:1, 0])[0] < 0 and (codes_of(table.iloc[0, 1:]) >= 0).all()
+    )
+    if not (corner_is_empty or table.shape[1] > 4):
+        return
+    one_row_each = codes_of(table.iloc[:, 0]).max() >= len(table) - 1 - corner_is_empty
+    sample = table.iloc[1:1000, 1:]
+    all_numbers = all(
+        share_matching(cells, NUMBER) == 1 or cells.eq("").all() for _, cells in sample.items()
+    )
+    few_values = (
+        len(pd.unique(sample.to_numpy().ravel())) <= _FEW_VALUES and len(sample) > _FEW_VALUES
+    )
+    if all_numbers and (one_row_each or few_values):
+        raise InputError(
+            "It looks like a matrix, with one row for each user and a column for each item or "
+            "place in a list. Give it a row for each user and item, as pandas' melt does, or pass "
+            "a SciPy sparse matrix. If it has such rows, set user_column and item_column."
+        )
+
+
+def _refuse_prices(column: pd.Series) -> None:
+    numbers = parse_ratings(column)
+    if (odd := 2 * np.nan_to_num(numbers) % 1 != 0).any():
+        raise InputError(
+            f"There is no header, and column {column.name} has values such as "
+            f"{numbers[odd.argmax()]:g}, which may be prices or ratings. If they are ratings, set "
+            f"rating_column to {column.name}; if not, set rating_column to nothing."
+        )
