@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from jaxrec.base.query import Query
     from jaxrec.base.registry import DEFAULT_MODEL, MODELS, configure, register
     from jaxrec.data.interactions import Interactions
+    from jaxrec.data.item_files import read_filter, read_items
     from jaxrec.data.protocols import Split, split
     from jaxrec.data.splits import (
         HeldOutLikes,
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
         hold_out_latest,
         hold_out_users,
     )
-    from jaxrec.data.titles import read_items, read_titles
+    from jaxrec.data.titles import read_titles
     from jaxrec.datasets.synthetic import synthetic_reviews
     from jaxrec.datasets.yelp import yelp_restaurants
     from jaxrec.io.downloads import DATASETS
@@ -66,6 +67,7 @@ __all__ = [
     "load",
     "option",
     "read",
+    "read_filter",
     "read_items",
     "read_titles",
     "register",
@@ -91,7 +93,8 @@ _HOMES = {
         "hold_out_latest",
         "hold_out_users",
     ],
-    "data.titles": ["read_items", "read_titles"],
+    "data.titles": ["read_titles"],
+    "data.item_files": ["read_filter", "read_items"],
     "datasets.synthetic": ["synthetic_reviews"],
     "datasets.yelp": ["yelp_restaurants"],
     "text.profiles": ["Priors"],

@@ -1,7 +1,11 @@
 """The exceptions for a user's mistake, and the wording that their messages share."""
 
 import difflib
+import itertools
 from collections.abc import Iterable
+
+# Finding the nearest among more names than this would be a noticeable wait.
+_MOST_SEARCHED = 20_000
 
 
 class InputError(ValueError):
@@ -12,19 +16,30 @@ class Diverged(InputError):
     """Training reached values that are not finite. Other settings may not."""
 
 
+class OutOfMemory(InputError):
+    """A fit needed more memory than its estimate said."""
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Whether the host or a device ran out. JAX has no exception class for that."""
+    return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
+
+
 def unknown(kind: str, name: object, valid: Iterable[object], *, of: str = "") -> InputError:
     """The error for a name that is not among `valid`, pointing at the nearest one that is."""
-    names = [str(candidate) for candidate in valid]
+    names = [str(candidate) for candidate in itertools.islice(valid, _MOST_SEARCHED + 1)]
     message = f"Unknown {kind} {str(name)!r}" + (f" for {of}." if of else ".")
     if not names:
         return InputError(f"{message} There are no {kind}s to choose from.")
+    if len(names) > _MOST_SEARCHED:
+        return InputError(message)
     by_folded = {candidate.casefold(): candidate for candidate in names}
     folded = str(name).casefold()
-    # A high cutoff rejects most candidates cheaply, which matters among a million ids.
-    for cutoff in (0.8, 0.5, 0.0):
+    # A high cutoff rejects most candidates cheaply.
+    for cutoff in (0.8, 0.5, 0.0) if len(names) < _MOST_SEARCHED / 10 else (0.8,):
         if nearest := difflib.get_close_matches(folded, by_folded, n=1, cutoff=cutoff):
+            message += f" The nearest is {by_folded[nearest[0]]!r}."
             break
-    message += f" The nearest is {by_folded[nearest[0]]!r}."
     if 1 < len(names) <= 25:
         message += f" Choose from {', '.join(map(repr, names))}."
     return InputError(message)

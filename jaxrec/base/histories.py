@@ -54,12 +54,32 @@ class UserHistories:
         return Queries(np.full(count, -1), likes, seen, profiles)
 
     def history_queries(self, history: Interactions) -> Queries:
-        """For the users of `history`, as new users."""
-        likes, seen = (
+        """For the users of `history`, as new users. Its rows add to the past of those it shares."""
+        likes, seen, rated = (
             self.renumber(history, keep)[:, : len(self.item_ids)]
-            for keep in (history.liked, np.ones(len(history), bool))
+            for keep in (history.liked, np.ones(len(history), bool), history.rated)
         )
-        return self.new_queries(likes, seen, *history.writings())
+        queries, users = self.new_queries(likes, seen, *history.writings()), self._numbers(history)
+        if (users < 0).all():
+            return queries
+        past = self.queries(np.maximum(users, 0))
+        shared = sparse.diags_array((users >= 0).astype(np.float32))
+        kept = shared @ past.history
+        profiles = queries.profiles
+        if profiles and past.profiles:
+            profiles = profiles.joined(past.profiles.only(users >= 0))
+        return Queries(
+            queries.users,
+            sparse.csr_array((kept - kept.multiply(rated)).maximum(likes)),
+            sparse.csr_array((shared @ past.exclude).maximum(seen)),
+            profiles,
+        )
+
+    def _numbers(self, history: Interactions) -> np.ndarray:
+        # The rows of another matrix are numbered from 0 whoever they are.
+        if history.source.is_matrix and history.shape[0] != len(self.user_ids):
+            return np.full(history.shape[0], -1)
+        return self.user_ids.find(history.user_ids)
 
     def renumber(self, data: Interactions, keep: np.ndarray) -> sparse.csr_array:
         """Some of `data`'s pairs in the model's item numbers, with unknown items after the rest."""

@@ -143,7 +143,12 @@ class DirectModel(Model):
         """The arrays that `score` needs."""
 
     def fit(self, data: TrainingData, run: "Run", validate: Validate | None = None) -> Fit:
-        state = jax.device_put(self.solve(data, jax.random.key(run.seed)))
+        return self.solved(self.solve(data, jax.random.key(run.seed)), data, run, validate)
+
+    def solved(
+        self, state: State, data: TrainingData, run: "Run", validate: Validate | None
+    ) -> Fit:
+        state = jax.device_put(state)
         curve = (Point(0, math.nan, validate(state)),) if validate else ()
         return Fit(self, state, Training(run.seed, 0, curve), data.side)
 

@@ -67,6 +67,11 @@ class Queries:
         profiles = self.profiles and self.profiles.take(rows)
         return type(self)(self.users[rows], self.history[rows], self.exclude[rows], profiles)
 
+    def allowing_seen(self) -> Self:
+        return dataclasses.replace(
+            self, exclude=sparse.csr_array(self.exclude.shape, dtype=np.float32)
+        )
+
     def blank_one(self) -> Self:
         """One new user of whom nothing is known."""
         nothing = sparse.csr_array((1, self.history.shape[1]), dtype=np.float32)

@@ -89,7 +89,7 @@ def fit(values: FlagValues, path: flags.Paths) -> None:
     folders.check_destination(values.out)
     cluster = values.coordinator, values.processes, values.process
     if None not in cluster:
-        jaxrec.join_cluster(*cluster)
+        jaxrec.join_cluster(*cluster, values.local_devices)
     elif cluster != (None, None, None):
         raise InputError("Give all of --coordinator, --processes and --process, or none.")
     model, options = values.model or jaxrec.DEFAULT_MODEL, flags.settings(values)

@@ -59,6 +59,7 @@ def devices(values: flags.FlagValues) -> None:
     flags.DEFINE_string("coordinator", None, "HOST:PORT of process 0, to train with others", values)
     flags.DEFINE_integer("processes", None, "with --coordinator, how many", flag_values=values)
     flags.DEFINE_integer("process", None, "and which this is, from 0", flag_values=values)
+    flags.DEFINE_list("local_devices", None, "and which of this machine's GPUs it takes", values)
 
 
 def titles(values: flags.FlagValues) -> None:

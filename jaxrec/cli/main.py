@@ -1,5 +1,6 @@
 """Picks the command, parses its flags, and turns a user's mistake into one message."""
 
+import errno
 import inspect
 import io
 import logging
@@ -13,7 +14,7 @@ from absl import flags
 import jaxrec
 from jaxrec.cli.commands import COMMANDS, Command
 from jaxrec.cli.output import printable
-from jaxrec.errors import InputError, unknown
+from jaxrec.errors import InputError, is_out_of_memory, unknown
 
 _HELP = {"-h", "--help", "--helpfull", "help"}
 
@@ -34,13 +35,15 @@ def run(arguments: Sequence[str]) -> int:
     try:
         _dispatch(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:
+    except (InputError, OSError) as error:
+        if not _is_closed_pipe(error):
+            log.error(f"jaxrec: {error}")
+            return 2
         # The reader has had enough, as `head` does. Python must not flush to it again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (InputError, OSError) as error:
-        log.error(f"jaxrec: {error}")
-        return 2
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
         log.error("jaxrec: The memory ran out. Try less data, or a smaller model such as ials.")
         return 2
     except KeyboardInterrupt:
@@ -50,6 +53,11 @@ def run(arguments: Sequence[str]) -> int:
         log.removeHandler(notes)
         log.propagate = True
     return 0
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    on_windows = sys.platform == "win32" and isinstance(error, OSError) and error.filename is None
+    return isinstance(error, BrokenPipeError) or (on_windows and error.args[:1] == (errno.EINVAL,))
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

@@ -53,7 +53,7 @@ def write_lists(parts: Iterable["pd.DataFrame"], out: str | None) -> None:
     elif out is None:
         _write_csv(parts, sys.stdout.buffer)
     else:
-        from jaxrec.io.folders import replacing
+        from jaxrec.io.atomic import replacing
 
         path = Path(out).expanduser()
         ending = path.suffix.lower()

@@ -60,16 +60,28 @@ def evaluate(values: FlagValues, folder: str, path: flags.Paths) -> None:
 def _open(values: FlagValues, folder: str) -> "jaxrec.Recommender":
     if values.out is not None:
         check_output(values.out)
-        target = Path(values.out).expanduser().resolve()
-        given = (values[name].value or [] for name in _INPUT_FLAGS if name in values)
-        inputs = [path for each in given for path in ([each] if isinstance(each, str) else each)]
-        for path in [*inputs, Path(folder, "model.json")]:
-            if Path(path).expanduser().resolve() == target:
-                raise InputError(f"--out would replace {path}, which is an input. Name another.")
     recommender = jaxrec.load(folder)
+    if values.out is not None:
+        _protect_inputs(values, recommender)
     if values.titles is None:
         return recommender
     return recommender.with_titles(jaxrec.read_titles(values.titles, values.encoding or "utf-8"))
+
+
+def _protect_inputs(values: FlagValues, recommender: "jaxrec.Recommender") -> None:
+    from jaxrec.io.files import files_in, is_named
+    from jaxrec.io.folders import is_own_file
+
+    target = Path(values.out).expanduser().resolve()
+    given = (values[name].value or [] for name in _INPUT_FLAGS if name in values)
+    names = [name for each in given for name in ([each] if isinstance(each, str) else each)]
+    inputs = files_in([name for name in names if not is_named(name)])
+    if target.is_file() and (
+        any(map(target.samefile, inputs))
+        or is_own_file(target)
+        or recommender.was_fitted_on(target)
+    ):
+        raise InputError(f"--out would replace {values.out}, which is an input. Name another.")
 
 
 def _item(values: FlagValues) -> str:
@@ -84,13 +96,20 @@ def _new_user(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str
 
 
 def _filters(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str, Any]:
-    return {
-        name: _names(typed, recommender)
-        + [item for file in files for item in jaxrec.read_items(file, values.encoding or "utf-8")]
-        for name in ("only", "exclude")
-        for typed, files in [(getattr(values, name), getattr(values, f"{name}_file"))]
-        if typed or files
-    }
+    filters: dict[str, Any] = {}
+    for kind in ("only", "exclude"):
+        typed, files = getattr(values, kind), getattr(values, f"{kind}_file")
+        parts = [jaxrec.read_filter(file, kind, values.encoding or "utf-8") for file in files]
+        parts += [_names(typed, recommender)] * bool(typed)
+        if len(parts) > 1 and any(isinstance(part, dict) for part in parts):
+            raise InputError(
+                f"A --{kind}_file with each user's own items must be the only --{kind}."
+            )
+        if parts:
+            filters[kind] = (
+                parts[0] if len(parts) == 1 else [item for part in parts for item in part]
+            )
+    return filters
 
 
 def _names(typed: Sequence[str], recommender: "jaxrec.Recommender") -> list[Any]:

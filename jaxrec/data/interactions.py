@@ -101,9 +101,14 @@ class Interactions:
         return self.pairs.texts
 
     @property
+    def rated(self) -> np.ndarray:
+        """Which pairs say whether they are liked, as an empty rating does not."""
+        return np.ones(len(self), bool) if self.ratings is None else ~np.isnan(self.ratings)
+
+    @property
     def unrated(self) -> int:
         """The number of pairs whose rating was left empty. They are seen but not liked."""
-        return 0 if self.ratings is None else int(np.isnan(self.ratings).sum())
+        return int(np.sum(~self.rated))
 
     @property
     def shape(self) -> tuple[int, int]:

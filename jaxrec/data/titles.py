@@ -57,15 +57,6 @@ def read_titles(source: TitleSource, encoding: str = "utf-8") -> pd.Series:
     return pairs.set_index("id")["title"]
 
 
-def read_items(path: str | os.PathLike[str], encoding: str = "utf-8") -> list[object]:
-    """The ids or titles in a table's item column, or else one from each line of a text file."""
-    table, _ = read_table(path, Reading(_ITEMS, encoding, lines_will_do=True))
-    column = _ITEMS.match(list(table.columns)).get("item")
-    if column is None and len(table.columns) > 1:
-        raise InputError(f"{path}: No item column was found. Name one `item`.")
-    return clean_ids(table[column or table.columns[0]]).dropna().tolist()
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Titles:
     """A title for each of a model's items, empty where there is none."""

@@ -1,6 +1,7 @@
 """The one evaluator. Every protocol comes down to histories, exclusions and targets."""
 
 import dataclasses
+from functools import partial
 
 import jax
 import numpy as np
@@ -59,7 +60,7 @@ _ndcg = jax.jit(metrics.ndcg, static_argnames="k")
 _NAMES = "ndcg", "precision", "recall", "f1", "ndcg_full_ideal", "capped_recall"
 
 
-@jax.jit(static_argnames="k")
+@partial(jax.jit, static_argnames="k")
 def _by_user(hits: Array, relevant: Array, k: int) -> list[Array]:
     return [
         metrics.ndcg(hits, relevant, k),

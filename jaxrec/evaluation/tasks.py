@@ -8,8 +8,11 @@ from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.query import Queries
+from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
+
+_FEW_PAIRS, _FEWEST_KNOWN = 20, 0.02
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,10 +23,57 @@ class Task:
     targets: sparse.csr_array
     """Columns past the model's catalogue are items it does not know, and so misses."""
 
+    def counts(self) -> dict[str, int]:
+        """The number of targets, and of those that no list can hold."""
+        known = self.targets[:, : self.queries.exclude.shape[1]]
+        return {
+            "targets": self.targets.nnz,
+            "unknown_targets": self.targets.nnz - known.nnz,
+            "seen_targets": int(known.multiply(self.queries.exclude).count_nonzero()),
+        }
+
     def sample(self, size: int, rng: np.random.Generator) -> Self:
         """At most `size` of the queries."""
         rows = np.sort(rng.permutation(len(self.queries))[:size])
         return type(self)(self.queries[rows], self.targets[rows])
+
+
+def check_ids(histories: UserHistories, test: Interactions, history: Interactions | None) -> None:
+    """Refuses test data whose ids are not the model's, which would score about 0 in silence."""
+    users, items = (histories if history is None else history).user_ids, histories.item_ids
+    if test.source.is_matrix and test.shape[::-1] == (len(users), len(items)) != test.shape:
+        raise InputError(
+            f"The test matrix is {test.shape[0]} x {test.shape[1]}, but the model has "
+            f"{len(users)} users and {len(items)} items. Transpose it."
+        )
+
+    def known(ids: Ids, theirs: Ids, rows: np.ndarray) -> np.ndarray:
+        return (ids.find(theirs) >= 0)[rows]
+
+    by_user, by_item = (
+        known(users, test.user_ids, test.users),
+        known(items, test.item_ids, test.items),
+    )
+    swapped = known(items, test.user_ids, test.users) & known(users, test.item_ids, test.items)
+    hint = ""
+    if len(test) > _FEW_PAIRS and swapped.mean() > 0.99 and (by_user & by_item).mean() < 0.9:
+        hint = " The users and the items seem to be swapped."
+    for role, ours, theirs, rows, found in [
+        ("user", users, test.user_ids, test.users, by_user),
+        ("item", items, test.item_ids, test.items, by_item),
+    ]:
+        too_few = not found.any() or (role == "item" and found.mean() < _FEWEST_KNOWN)
+        if not found.all() and (too_few or hint):
+            start = (
+                f"Too few {role}s of the test data are"
+                if found.any()
+                else f"No {role} of the test data is"
+            )
+            raise InputError(
+                f"{start} known to the model. It has ids like "
+                f"{str(theirs.values[rows[found.argmin()]])!r}, and the model has ids like "
+                f"{str(ours.values[0])!r}.{hint}"
+            )
 
 
 def build_task(

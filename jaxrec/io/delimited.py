@@ -63,7 +63,11 @@ def parse_delimited(
 
 def parse_lines(utf8: bytes, choices: Choices) -> tuple[pd.DataFrame, bool]:
     """A table if it has a header, and else one column with a cell for each line."""
-    if (found := find_header(utf8, choices)) and found[0] != " ":
+    found = find_header(utf8, choices)
+    starts_with_id = re.match(rb'(?i)"?id"?[,;\t|]', utf8)
+    if starts_with_id or (
+        found and (found[0] != " " or len(choices.match(_splits(utf8)[" "][0])) > 1)
+    ):
         return parse_delimited(utf8, choices)
     lines = [line.strip() for line in utf8.decode().splitlines() if line.strip()]
     cells = [next(csv.reader([line]))[0] if line[0] == line[-1] == '"' else line for line in lines]

@@ -1,29 +1,33 @@
 """Model folders: a versioned JSON manifest and a safetensors file. Loading runs no code.
 
 The arrays' file is named after its contents and the manifest is replaced last, in one rename, so
-a save that is cut short leaves the earlier model whole.
+a save that is cut short leaves the earlier model whole. Writers take turns by a lock. A reader
+needs none, and so can read a folder that it may not write.
 """
 
-import contextlib
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import safetensors.numpy
 
 from jaxrec.errors import InputError
+from jaxrec.io.atomic import partial_file, replacing, settle
 from jaxrec.version import __version__
 
 FORMAT = 3
 CHECKPOINTS = "unfinished-fit"
 """The folder, in a model folder, of a fit that can be resumed."""
 REPORT = "report.png"
+LOCK = ".lock"
 _MANIFEST = "model.json"
+_READ_ATTEMPTS = 20
 _OWN_FILE = re.compile(r"arrays-[0-9a-f]{16}\.safetensors|\..+\.partial|\.tmp\w{6}")
 
 
@@ -33,7 +37,7 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot save to {folder}: {nearest} is not a folder that can be written.")
-    names = {path.name for path in folder.glob("*")} - {CHECKPOINTS, ".DS_Store"}
+    names = {path.name for path in folder.glob("*")} - {CHECKPOINTS, LOCK, ".DS_Store"}
     if not all(map(_OWN_FILE.fullmatch, names)):
         try:
             _read_manifest(folder)
@@ -45,32 +49,60 @@ def holds_model(folder: Path) -> bool:
     return (folder / _MANIFEST).is_file()
 
 
+def locked(folder: Path) -> filelock.BaseFileLock:
+    """The lock that whoever changes `folder` must hold."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return filelock.FileLock(folder / LOCK)
+
+
 def write(
-    folder: str | os.PathLike[str], fields: dict[str, Any], arrays: Mapping[str, np.ndarray]
+    folder: str | os.PathLike[str],
+    fields: dict[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    report: bytes | None = None,
 ) -> None:
     """Saves a model, replacing the one in `folder` if there is one."""
     check_destination(folder)
     folder = Path(folder).expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    checksum = _write_arrays(folder, arrays)
-    manifest = {"jaxrec_format": FORMAT, "jaxrec_version": __version__, "sha256": checksum} | fields
-    manifest["manifest_sha256"] = _fields_checksum(manifest)
-    with replacing(folder / _MANIFEST) as partial:
-        partial.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-    (folder / REPORT).unlink(missing_ok=True)  # It was the earlier model's.
-    for path in folder.iterdir():
-        if _OWN_FILE.fullmatch(path.name) and path != _arrays_file(folder, checksum):
-            path.unlink()
+    with locked(folder):
+        checksum = _write_arrays(folder, arrays)
+        manifest = {
+            "jaxrec_format": FORMAT,
+            "jaxrec_version": __version__,
+            "sha256": checksum,
+        } | fields
+        manifest["manifest_sha256"] = _fields_checksum(manifest)
+        with replacing(folder / _MANIFEST) as partial:
+            partial.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+            (folder / REPORT).unlink(missing_ok=True)  # It is the earlier model's.
+        if report:
+            with replacing(folder / REPORT, like=folder / _MANIFEST) as partial:
+                partial.write_bytes(report)
+        for path in folder.iterdir():
+            if _OWN_FILE.fullmatch(path.name) and path != _arrays_file(folder, checksum):
+                path.unlink()
 
 
 def read(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The manifest and the arrays of a saved model."""
     folder = Path(folder).expanduser()
-    manifest = read_fields(folder)
-    path = _arrays_file(folder, str(manifest.get("sha256")))
-    if not path.is_file() or _file_checksum(path) != manifest.get("sha256"):
-        raise InputError(f"{path} is missing or damaged. Copy the folder again, or refit.")
-    return manifest, safetensors.numpy.load_file(path)
+    for _ in range(_READ_ATTEMPTS):
+        manifest = read_fields(folder)
+        path = _arrays_file(folder, str(manifest.get("sha256")))
+        try:
+            if _file_checksum(path) != manifest.get("sha256"):
+                break
+            return manifest, safetensors.numpy.load_file(path)
+        except FileNotFoundError:  # A save may have replaced the model since its manifest was read.
+            continue
+    raise InputError(f"{path} is missing or damaged. Copy the folder again, or refit.")
+
+
+def is_own_file(path: Path) -> bool:
+    """Whether it is one of the files of a model folder."""
+    return holds_model(path.parent) and (
+        path.name == _MANIFEST or bool(_OWN_FILE.fullmatch(path.name))
+    )
 
 
 def read_fields(folder: Path) -> dict[str, Any]:
@@ -82,38 +114,18 @@ def read_fields(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a file to write, which takes the place of `path` only once it is whole."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        yield partial
-        _settle(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _settle(partial: Path, path: Path) -> None:
-    with partial.open("r+b") as file:
-        os.fsync(file)
-    partial.replace(path)
-
-
 def _write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> str:
-    partial = folder / ".arrays.partial"
-    try:
-        partial.touch()
-        usual_mode = partial.stat().st_mode  # safetensors would let only the owner read.
+    with partial_file(folder, like=folder / _MANIFEST) as partial:
+        mode = partial.stat().st_mode  # safetensors would let only the owner read.
         # It also writes an array's memory as it lies, which scrambles a transposed one.
         contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-        safetensors.numpy.save_file(contiguous, partial)
-        partial.chmod(usual_mode)
+        try:
+            safetensors.numpy.save_file(contiguous, partial)
+        except safetensors.SafetensorError as error:
+            raise OSError(f"Cannot write in {folder}: {error}") from None
+        partial.chmod(mode)
         checksum = _file_checksum(partial)
-        _settle(partial, _arrays_file(folder, checksum))
-    except safetensors.SafetensorError as error:
-        raise OSError(f"Cannot write in {folder}: {error}") from None
-    finally:
-        partial.unlink(missing_ok=True)
+        settle(partial, _arrays_file(folder, checksum))
     return checksum
 
 

@@ -19,17 +19,19 @@ from jaxrec.base.model import Model
 from jaxrec.base.registry import DEFAULT_MODEL, ModelLike, configure, name_of
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
-from jaxrec.data.reading import Data, read
+from jaxrec.data.reading import Data, read, reading_options
 from jaxrec.data.splits import Validation
 from jaxrec.data.titles import Titles, TitleSource
-from jaxrec.errors import InputError
+from jaxrec.errors import InputError, OutOfMemory
 from jaxrec.io import folders
 from jaxrec.options import as_text, checked
 from jaxrec.recommender.recommender import Recommender
+from jaxrec.recommender.storage import path_digest
 from jaxrec.retrieval.scorer import popularity
 from jaxrec.text.profiles import Priors, Profiles
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.checkpoints import Checkpoints
+from jaxrec.training.devices import require_own_process
 from jaxrec.training.fitting import fit_model
 from jaxrec.training.run import Budget, Callback, Clock, Run
 
@@ -86,9 +88,11 @@ def fit(
         optimizer: any Optax optimiser, in place of Adam at the model's `learning_rate`.
         clock: gives the time in seconds, by which the budget is kept.
         started: the clock's time from which the budget counts, if not now.
-        **options: the model's own, such as `latent=64`, or `plan` for `auto`.
+        **options: the model's own, such as `latent=64`, or `plan` for `auto`; and any of `read`'s.
     """
+    require_own_process()
     limit = Budget.start(budget, clock, started)
+    reading = reading_options(options)
     config, name = configure(model, options), name_of(model)
     run = Run(seed, epochs, validation, progress, steps, devices, split_layers, limit)
     run = dataclasses.replace(run, callback=callback, optimizer=optimizer)
@@ -96,7 +100,7 @@ def fit(
         folders.check_destination(out)
     elif resume:
         raise InputError("resume needs out, the folder of the unfinished fit.")
-    data = read(data)
+    data = read(data, **reading)
     names = None if titles is None else Titles.of(titles, data.item_ids)
     priors = SideFeatures(
         _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
@@ -109,13 +113,15 @@ def fit(
     _log.info(f"Fitting {name} on {data.summary()}. It runs on {where}.")
     try:
         config, state, training, side = fit_model(config, data, priors, run)
-    except InputError:
-        if run.checkpoints and not resume:  # Resuming would only meet the same error.
+    except InputError as error:
+        # Resuming would only meet the same error, unless memory has been freed.
+        if run.checkpoints and not resume and not isinstance(error, OutOfMemory):
             run.checkpoints.remove()
         raise
     histories, fallback = UserHistories.of(data, config, side), popularity(data)
+    inputs = tuple(map(path_digest, data.source.files))
     fitted = Recommender(
-        name, config, state, training, data.conventions, histories, names, fallback
+        name, config, state, training, data.conventions, histories, names, fallback, inputs
     )
     if out is not None and run.checkpoints:
         fitted.save(out)
@@ -143,7 +149,8 @@ def _job(
 def _checksum(data: Interactions) -> str:
     ids = json.dumps([data.user_ids.values.tolist(), data.item_ids.values.tolist()]).encode()
     texts = b"" if data.texts is None else pd.util.hash_array(data.texts, categorize=False)
-    return _digest(ids, data.users, data.items, data.liked, texts)
+    amounts = [part for part in (data.events.times, data.events.weights) if part is not None]
+    return _digest(ids, data.users, data.items, data.liked, texts, *amounts)
 
 
 def _digest(*parts: bytes | np.ndarray) -> str:

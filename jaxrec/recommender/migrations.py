@@ -32,7 +32,10 @@ def _from_2(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
     rule = rule | {
         "top": scale_top(float(scale[1])) if scale else 1 if rule["reason"] == "yes or no" else None
     }
-    fields = fields | {"conventions": fields["conventions"] | {"rule": rule, "event_weights": {}}}
+    fields = fields | {
+        "conventions": fields["conventions"] | {"rule": rule, "event_weights": {}},
+        "inputs": [],
+    }
     if fields["falls_back"]:
         likes = np.bincount(arrays["likes/indices"], minlength=len(fields["item_ids"]))
         return fields, arrays | {"fallback": likes.astype(np.float32)}

@@ -1,17 +1,24 @@
 """From the ids, titles and words that a caller gives to the queries of a model."""
 
+import dataclasses
+import itertools
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from jaxrec.base.query import Queries
+from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
+from jaxrec.data.item_files import filter_of
 from jaxrec.data.reading import Data, read
 from jaxrec.errors import InputError, unknown
+from jaxrec.io.files import number_rows
 from jaxrec.recommender.storage import Fitted
+from jaxrec.retrieval.filters import Filters
 
 _log = logging.getLogger(__name__)
 
@@ -45,12 +52,48 @@ def build_query(
 
 def allowed_items(fitted: Fitted, only: Names, exclude: Names) -> np.ndarray | None:
     """`[items]`, those that a list may hold; None for all."""
+    if isinstance(only, Mapping) or isinstance(exclude, Mapping):
+        raise InputError("There is no user here, so only and exclude must be lists of items.")
     if only is None and exclude is None:
         return None
     allowed = np.full(len(fitted.histories.item_ids), only is None)
     allowed[_known_items(fitted, _as_list(only), needed=True)] = True
     allowed[_known_items(fitted, _as_list(exclude))] = False
     return allowed
+
+
+def filtered(
+    fitted: Fitted, labels: pd.Index, queries: Queries, only: Any, exclude: Any
+) -> tuple[Queries, Filters]:
+    """Applies filters, each of which is for everyone or maps some users to their own items."""
+    only, exclude = (
+        filter_of(number_rows(given), kind) if isinstance(given, pd.DataFrame) else given
+        for kind, given in [("only", only), ("exclude", exclude)]
+    )
+    own = None
+    if isinstance(exclude, Mapping):
+        banned = queries.exclude + _own_items(fitted, labels, exclude)[:, :-1]
+        queries, exclude = dataclasses.replace(queries, exclude=banned), None
+    if isinstance(only, Mapping):
+        own, only = _own_items(fitted, labels, only), None
+    return queries, Filters(allowed_items(fitted, only, exclude), own)
+
+
+def _own_items(fitted: Fitted, labels: pd.Index, given: Mapping[object, Names]) -> sparse.csr_array:
+    """Laid out as `Filters.own` is."""
+    users, catalogue = list(given), len(fitted.histories.item_ids)
+    rows = Ids(labels).find(users)
+    if (strangers := (rows < 0) & (fitted.histories.user_ids.find(users) < 0)).any():
+        error = unknown("user", users[int(strangers.argmax())], labels, of="a filter")
+        if strangers.all():
+            raise error
+        _log.warning(f"{error} Left out as unknown: {strangers.sum()} of {len(users)} users.")
+    lists = [_as_list(given[user]) for user in itertools.compress(users, rows >= 0)]
+    rows, items = rows[rows >= 0], list(itertools.chain.from_iterable(lists))
+    columns = _found_items(fitted, items)
+    owners = np.repeat(rows, list(map(len, lists)))[columns >= 0]
+    marks = np.append(columns[columns >= 0], np.full(len(rows), catalogue))
+    return binary_matrix(np.append(owners, rows), marks, (len(labels), catalogue + 1))
 
 
 def one_item(fitted: Fitted, item: object) -> int:
@@ -99,15 +142,20 @@ def item_numbers(fitted: Fitted, items: Names) -> np.ndarray:
 
 def _known_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray:
     """The numbers of those that the model knows. If `needed`, knowing none is an error."""
+    columns = _found_items(fitted, items, needed)
+    return np.unique(columns[columns >= 0])
+
+
+def _found_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray:
     ids, titles = fitted.histories.item_ids, fitted.titles
     columns = (titles or ids).find(items)
     if missing := np.sum(columns < 0):
-        names = [*ids.values, *(filter(None, titles.values) if titles else ())]
+        names = itertools.chain(ids.values, filter(None, titles.values) if titles else ())
         error = unknown("item", items[int(columns.argmin())], names)
         if needed and missing == len(columns):
             raise error
         _log.warning(f"{error} Left out as unknown: {missing} of {len(columns)} items.")
-    return np.unique(columns[columns >= 0])
+    return columns
 
 
 def _require_reader(fitted: Fitted) -> None:

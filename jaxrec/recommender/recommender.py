@@ -4,13 +4,13 @@ import dataclasses
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from jaxrec.base.query import Queries
 from jaxrec.data.ids import Ids
@@ -19,7 +19,7 @@ from jaxrec.data.titles import Titles, TitleSource
 from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import InputError
 from jaxrec.evaluation.evaluator import Evaluation, evaluate
-from jaxrec.evaluation.tasks import build_task
+from jaxrec.evaluation.tasks import build_task, check_ids
 from jaxrec.io import folders
 from jaxrec.options import checked
 from jaxrec.recommender import report
@@ -27,16 +27,17 @@ from jaxrec.recommender.queries import (
     Names,
     allowed_items,
     build_query,
+    filtered,
     item_numbers,
     one_item,
     read_history,
     user_numbers,
 )
-from jaxrec.recommender.storage import Fitted, from_parts, to_parts
+from jaxrec.recommender.storage import Fitted, from_parts, path_digest, to_parts
 from jaxrec.retrieval.lists import in_batches, top_lists
 from jaxrec.retrieval.reasons import effects, similar
 from jaxrec.retrieval.scorer import Scorer
-from jaxrec.training.devices import is_writer
+from jaxrec.training.devices import is_writer, require_own_process
 
 _log = logging.getLogger(__name__)
 
@@ -97,10 +98,11 @@ class Recommender(Fitted):
             users: ids of users that the model was fitted on.
             items: the likes of one new user, who is called "new" in the result.
             text: that user's words, as one review or several.
-            history: the items, the reviews or both of new users, in any form that `read` takes.
+            history: the items, the reviews or both of some users, in any form that `read` takes.
+                The rows of a user whom the model knows add to their past.
             k: the length of a list, if that many items are left.
-            only: the items to choose from, if not all.
-            exclude: items never to list.
+            only: the items to choose from, if not all; or a dict from some users to their own.
+            exclude: items never to list; or a dict from some users to their own.
             allow_seen: whether a user's own items may be listed.
             explain: whether to name the main cause of each line, as `Recommender.explain` does.
 
@@ -119,10 +121,10 @@ class Recommender(Fitted):
     ) -> Iterator[pd.DataFrame]:
         """`recommend`, for some users at a time, so that the lists need not all fit in memory."""
         k = min(checked("k", k, int, least=1), len(self.item_ids))
-        allowed = allowed_items(self, request.pop("only", None), request.pop("exclude", None))
+        only, exclude = request.pop("only", None), request.pop("exclude", None)
         labels, queries = build_query(self, **request)
-        if allow_seen:
-            queries = dataclasses.replace(queries, exclude=sparse.csr_array(queries.exclude.shape))
+        queries = queries.allowing_seen() if allow_seen else queries
+        queries, filters = filtered(self, labels, queries, only, exclude)
         if explain:
             self._require_personal()
         if (blank := queries.blank).any():
@@ -137,7 +139,7 @@ class Recommender(Fitted):
         score, size = self._scorer(), max(256, _ROWS_PER_PART // k // 256 * 256)
 
         def part(rows: slice) -> pd.DataFrame:
-            ranked, scores = top_lists(score, queries[rows], k, allowed)
+            ranked, scores = top_lists(score, queries[rows], k, filters.for_rows(rows))
             lists, places = np.nonzero(ranked >= 0)
             table = self._table(places, ranked[lists, places], scores[lists, places])
             table.insert(0, "user", labels[rows][lists])
@@ -216,7 +218,7 @@ class Recommender(Fitted):
         return np.array(self.model.item_vectors(self.state))
 
     def evaluate(
-        self, test: Data, k: int = 10, *, history: "Data | None" = None
+        self, test: Data, k: int = 10, *, history: "Data | None" = None, **reading: Any
     ) -> dict[str, float]:
         """Scores lists against the likes in `test`.
 
@@ -225,28 +227,39 @@ class Recommender(Fitted):
 
         Returns:
             The mean of each of `jaxrec.metrics` under keys such as `ndcg@10`, the catalogue's
-            `coverage@10`, the number of `users` scored, and the number of `unknown_users` left out.
+            `coverage@10`, the number of `users` scored, and the number of `unknown_users` left out;
+            the number of their `targets`, with the
+            `unknown_targets` and `seen_targets` among them.
         """
         k = checked("k", k, int, least=1)
-        result, users, left_out = self._evaluate(test, k, history)
-        return result.summary(k) | {"users": len(users), "unknown_users": left_out}
+        result, _, counts = self._evaluate(test, k, history, reading)
+        return result.summary(k) | counts
 
     def evaluate_by_user(
-        self, test: Data, k: int | Sequence[int] = 10, *, history: "Data | None" = None
+        self,
+        test: Data,
+        k: int | Sequence[int] = 10,
+        *,
+        history: "Data | None" = None,
+        **reading: Any,
     ) -> pd.DataFrame:
         """The values behind the means of `evaluate`, a row for each user, at one `k` or several."""
         cutoffs = checked("k", k, tuple[int, ...], least=1)
-        result, users, _ = self._evaluate(test, max(cutoffs, default=1), history)
+        result, users, _ = self._evaluate(test, max(cutoffs, default=1), history, reading)
         columns = {name: values for k in cutoffs for name, values in result.by_user(k).items()}
         return pd.DataFrame(columns, users.rename("user"))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a model folder. It replaces a model, but never a folder of something else."""
         if is_writer():
-            folders.write(folder, *to_parts(self))
-            report.write(folder, self.name, self.training)
+            folders.write(folder, *to_parts(self), report.draw(self.name, self.training))
+
+    def was_fitted_on(self, path: str | os.PathLike[str]) -> bool:
+        """Whether that file held some of its training data."""
+        return path_digest(Path(path)) in self.inputs
 
     def _scorer(self, fall_back: bool = True) -> Scorer:
+        require_own_process()
         key = jax.random.key(self.training.seed)
         return Scorer(self.model, self.state, key, self.fallback if fall_back else None)
 
@@ -277,19 +290,21 @@ class Recommender(Fitted):
             raise InputError(f"{self.name} does not look at what a user likes. Fit another model.")
 
     def _evaluate(
-        self, test: Data, k: int, history: "Data | None"
-    ) -> tuple[Evaluation, pd.Index, int]:
-        data = read(test, conventions=self.conventions)
+        self, test: Data, k: int, history: "Data | None", reading: dict[str, Any]
+    ) -> tuple[Evaluation, pd.Index, dict[str, int]]:
+        data = read(test, conventions=self.conventions, **reading)
         data = self.titles.identified(data) if self.titles else data
         shown = None if history is None else read_history(self, history)
+        check_ids(self.histories, data, shown)
         task, rows = build_task(self.histories, data, shown)
-        result = evaluate(self._scorer(), task, k)
-        left_out = np.count_nonzero(np.diff(data.likes.indptr)) - len(rows)
-        return result, data.user_ids.values[rows], int(left_out)
+        left_out = int(np.count_nonzero(np.diff(data.likes.indptr))) - len(rows)
+        counts = {"users": len(rows), "unknown_users": left_out} | task.counts()
+        return evaluate(self._scorer(), task, k), data.user_ids.values[rows], counts
 
 
 def load(folder: str | os.PathLike[str]) -> Recommender:
     """Opens a model folder that `Recommender.save` wrote."""
+    require_own_process()
     parts = folders.read(folder)
     try:
         return Recommender(**vars(from_parts(*parts)))

@@ -1,31 +1,29 @@
 """The picture in a model folder: the training curve, and quality by the length of a history."""
 
-import os
-from pathlib import Path
+import io
 from typing import Any
 
 import numpy as np
 
 from jaxrec.base.records import VALIDATION_K, Training, best_of
-from jaxrec.io import folders
 
 _METRIC = f"Validation NDCG@{VALIDATION_K}"
 
 
-def write(folder: str | os.PathLike[str], name: str, training: Training) -> None:
-    """Draws `report.png`, if the fit validated anything."""
+def draw(name: str, training: Training) -> bytes | None:
+    """The picture as a PNG, if the fit validated anything."""
     if not training.bands:
-        return
+        return None
     from matplotlib.figure import Figure
 
     drawings = [_attempts] * (len(training.attempts) > 1) + [_curve] * (len(training.curve) > 0)
     figure = Figure((4.6 * (len(drawings) + 1), 4), dpi=120, layout="constrained")
     *panels, last = figure.subplots(1, len(drawings) + 1, squeeze=False)[0]
-    for draw, axes in zip(drawings, panels, strict=True):
-        draw(axes, training)
+    for drawing, axes in zip(drawings, panels, strict=True):
+        drawing(axes, training)
     _bands(last, name, training)
-    with folders.replacing(Path(folder).expanduser() / folders.REPORT) as partial:
-        figure.savefig(partial, format="png")
+    figure.savefig(png := io.BytesIO(), format="png")
+    return png.getvalue()
 
 
 def _attempts(axes: Any, training: Training) -> None:

@@ -1,6 +1,9 @@
 """What a fitted model consists of, and how that is laid out as a manifest and named arrays."""
 
 import dataclasses
+import hashlib
+import os
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -36,6 +39,8 @@ class Fitted:
     titles: Titles | None = None
     fallback: Array | None = None
     """`[items]`, the scores for a user with no usable history; None for the model's own guess."""
+    inputs: tuple[str, ...] = ()
+    """A digest of the path of each file that it was fitted on, so that no output replaces one."""
 
 
 def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -47,6 +52,7 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "training": dataclasses.asdict(fitted.training),
         "user_ids": histories.user_ids.values.tolist(),
         "item_ids": histories.item_ids.values.tolist(),
+        "inputs": fitted.inputs,
         "titles": fitted.titles and fitted.titles.values.tolist(),
     }
     tree: dict[str, Any] = {"state": fitted.state} | {
@@ -88,6 +94,7 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
         UserHistories(user_ids, item_ids, likes, seen, profiles, reader),
         fields["titles"] and Titles(item_ids, np.array(fields["titles"], object)),
         jax.device_put(tree.get("fallback")),
+        tuple(fields["inputs"]),
     )
 
 
@@ -101,3 +108,7 @@ def _require_registered(fields: dict[str, Any]) -> None:
             f"Import its class and call jaxrec.register({name!r}, TheClass) first, or install "
             "the package that provides it."
         )
+
+
+def path_digest(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path.expanduser().resolve())).hexdigest()[:16]

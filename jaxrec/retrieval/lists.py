@@ -7,10 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from scipy import sparse
 
 from jaxrec.base.query import Queries, Query, padded
 from jaxrec.blocks import Nonzeros
-from jaxrec.ranking import top_k
+from jaxrec.retrieval.filters import Filters, top_allowed
 from jaxrec.retrieval.scorer import Scorer
 
 # Bounds the scores held at once, however large the catalogue.
@@ -20,25 +21,27 @@ _MOST_QUERIES = 256
 
 
 def top_lists(
-    score: Scorer, queries: Queries, k: int, allowed: np.ndarray | None = None
+    score: Scorer, queries: Queries, k: int, filters: Filters | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The items and the scores of `top_k` for each query, both `[queries, min(k, items)]`.
-
-    `allowed`, `[items]`, marks the only items that any list may hold.
-    """
-    catalogue = queries.history.shape[1]
+    """The items and the scores of `top_k` for each query, both `[queries, min(k, items)]`."""
+    catalogue, (allowed, own) = queries.history.shape[1], filters or Filters()
     k, where = min(k, catalogue), jax.device_put(allowed)
 
-    def best(query: Query, exclude: Nonzeros) -> tuple[Array, Array]:
-        return _top_allowed(score(query), exclude, where, k)
+    def best(
+        query: Query, exclude: Nonzeros, limits: Nonzeros | None = None
+    ) -> tuple[Array, Array]:
+        return top_allowed(score(query), k, exclude, where, limits)
 
-    return in_batches(best, queries, catalogue)
+    return in_batches(best, queries, catalogue, *[own] * (own is not None and len(queries) > 0))
 
 
-def in_batches(compute: Callable[[Query, Nonzeros], Any], queries: Queries, cells: int) -> Any:
+def in_batches(
+    compute: Callable[..., Any], queries: Queries, cells: int, *matrices: sparse.csr_array
+) -> Any:
     """Joins the arrays that `compute` gives for each batch of queries and its exclusions.
 
-    `cells` is how many numbers it holds for one query, which bounds the size of a batch.
+    `cells` is how many numbers it holds for one query, which bounds the size of a batch. It also
+    gets the batch's rows of any further `matrices`.
     """
     if not len(queries):
         blank = queries.blank_one()
@@ -52,16 +55,11 @@ def in_batches(compute: Callable[[Query, Nonzeros], Any], queries: Queries, cell
     def run(start: int) -> Any:
         batch = queries[start : start + size]
         query, exclude = batch.on_device(size, usual), padded(batch.exclude, size, usual)
-        return jax.tree.map(lambda part: np.asarray(part)[: len(batch)], compute(query, exclude))
+        further = (padded(matrix[start : start + size], size, 0) for matrix in matrices)
+        results = compute(query, exclude, *further)
+        return jax.tree.map(lambda part: np.asarray(part)[: len(batch)], results)
 
     first = run(0)  # Alone, so that it is compiled once.
     # On a CPU, one batch's `top_k` leaves cores free for the other's products.
     with ThreadPoolExecutor(2) as pool:
         return jax.tree.map(lambda *parts: np.concatenate(parts), first, *pool.map(run, starts[1:]))
-
-
-@jax.jit(static_argnames="k")
-def _top_allowed(
-    scores: Array, exclude: Nonzeros, allowed: Array | None, k: int
-) -> tuple[Array, Array]:
-    return top_k(exclude.mask_seen(scores), k, where=allowed)

@@ -11,11 +11,14 @@ from scipy import sparse
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.query import Queries
 from jaxrec.data.interactions import binary_matrix
+from jaxrec.retrieval.filters import Filters
 from jaxrec.retrieval.lists import in_batches, top_lists
 from jaxrec.retrieval.scorer import Scorer
 
 # Removing each like in turn costs the square of a history, so a long one is screened first.
 _LONG_HISTORY, _SUSPECTS = 200, 30
+# Scoring each like alone costs the catalogue, so a huge history is screened before that too.
+_HUGE_HISTORY = 2000
 _LIKES_AT_ONCE = 1 << 16
 _SHORTLIST = 300
 
@@ -28,13 +31,18 @@ def effects(
     if not len(likes):
         return likes, np.zeros((0, len(items)), np.float32)
     catalogue = len(histories.item_ids)
+    if len(likes) > _HUGE_HISTORY:
+        back = in_batches(
+            lambda batch, _: score(batch)[:, likes], _singles(histories, items), catalogue
+        )
+        suspects = likes[np.unique(np.argsort(-back, axis=1)[:, :_LONG_HISTORY])]
     if len(likes) > _LONG_HISTORY:
         alone = in_batches(
             lambda batch, _: _standardised(score(batch))[:, items],
-            _singles(histories, likes),
+            _singles(histories, suspects),
             catalogue,
         )
-        suspects = likes[np.unique(np.argsort(-alone, axis=0)[:_SUSPECTS])]
+        suspects = suspects[np.unique(np.argsort(-alone, axis=0)[:_SUSPECTS])]
 
     def scores_without(removed: np.ndarray) -> np.ndarray:
         rows, places = np.nonzero(likes != removed[:, None])
@@ -62,7 +70,7 @@ def similar(
     catalogue, liked = len(histories.item_ids), histories.likes.sum(axis=0) > 0
     target = _singles(histories, np.array([item]))
     ranked, _ = top_lists(
-        score, target, max(k, _SHORTLIST), liked if allowed is None else liked & allowed
+        score, target, max(k, _SHORTLIST), Filters(liked if allowed is None else liked & allowed)
     )
     if not len(shortlist := ranked[ranked >= 0]):
         return shortlist, np.zeros(0, np.float32)

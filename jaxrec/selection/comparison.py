@@ -7,6 +7,7 @@ import math
 import os
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -16,12 +17,13 @@ from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model
 from jaxrec.base.registry import ModelLike, configure, name_of
 from jaxrec.data.protocols import Split, split
-from jaxrec.data.reading import Data
+from jaxrec.data.reading import Data, read
 from jaxrec.ensemble.auto import Auto
 from jaxrec.ensemble.plan import member
 from jaxrec.errors import InputError, unknown
 from jaxrec.evaluation.evaluator import evaluate
-from jaxrec.evaluation.tasks import build_task
+from jaxrec.evaluation.tasks import build_task, check_ids
+from jaxrec.io.atomic import replacing
 from jaxrec.options import checked
 from jaxrec.retrieval.scorer import Scorer, popularity
 from jaxrec.selection.tuning import limits, tune
@@ -79,7 +81,10 @@ class Comparison:
         coverage.set(xlabel="Items in some list (%)", xlim=0)
         seconds.barh(table.index, table.seconds, color="grey")
         seconds.set(xlabel="Fit time (s)")
-        figure.savefig(path)
+        path = Path(path).expanduser()
+        path = path if path.suffix else path.with_suffix(".png")
+        with replacing(path) as partial:
+            figure.savefig(partial, format=path.suffix[1:].lower())
 
 
 def compare(
@@ -94,6 +99,7 @@ def compare(
     budget: float | None = None,
     progress: bool = True,
     clock: Clock = time.monotonic,
+    **reading: Any,
 ) -> Comparison:
     """Fits each model on the same split, and scores it on the test part.
 
@@ -110,14 +116,17 @@ def compare(
         budget: likewise, in seconds for each model. For `auto` it is that of its fit.
         progress: whether to draw progress bars on stderr.
         clock: as in `fit`.
+        **reading: as in `read`.
     """
     k = checked("k", k, int, least=1)
     _, seconds = limits(trials, budget)
     given = _labelled(models, options or {})
-    parts = data if isinstance(data, Split) else split(data)
+    parts = data if isinstance(data, Split) else split(read(data, **reading))
     run = Run(seed, epochs, parts.validation, progress, budget=Budget(clock=clock))
     # Test data that does not match fails before any fit does.
-    build_task(UserHistories.of(parts.train, Auto(), SideFeatures()), parts.test, parts.history)
+    known = UserHistories.of(parts.train, Auto(), SideFeatures())
+    check_ids(known, parts.test, parts.history)
+    build_task(known, parts.test, parts.history)
     rows, scores, failures = {}, {}, {}
     for model, (config, chosen) in given.items():
         _log.info(f"Fitting {model}.")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from jaxrec.base.config import Range, Space
 from jaxrec.base.records import VALIDATION_K, best_of
 from jaxrec.base.registry import ModelLike, configure, name_of
-from jaxrec.data.reading import Data, read
+from jaxrec.data.reading import Data, read, reading_options
 from jaxrec.data.splits import Validation
 from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import Diverged, InputError
@@ -71,8 +71,9 @@ def tune(
         epochs: as in `fit`.
         validation: as in `fit`.
         clock: as in `fit`.
-        **fixed: options that are kept as given and not searched.
+        **fixed: options that are kept as given and not searched; and any of `read`'s.
     """
+    reading = reading_options(fixed)
     defaults, name = configure(model, fixed), name_of(model)
     if isinstance(defaults, Auto):
         raise InputError("auto tunes itself when it is fitted. To tune, name another model.")
@@ -83,7 +84,7 @@ def tune(
         option: values for option, values in defaults.search_space.items() if option not in kept
     }
     search = _Search(space, defaults.options, run.seed)
-    split = validation_split(read(data), run.validation)
+    split = validation_split(read(data, **reading), run.validation)
     if split is None:
         raise InputError("Tuning needs likes to validate on. Raise validation, or use more data.")
     defaults.side_features(split.rest, SideFeatures())  # Fitted once, before the clock starts.

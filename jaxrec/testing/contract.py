@@ -1,5 +1,6 @@
 """What every model promises."""
 
+import dataclasses
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,6 +12,7 @@ from pandas.testing import assert_frame_equal
 
 from jaxrec.base.model import Model
 from jaxrec.base.registry import MODELS, ModelLike, configure
+from jaxrec.data.ids import Ids
 from jaxrec.data.reading import read
 from jaxrec.data.splits import HeldOutLikes, hold_out
 from jaxrec.datasets.synthetic import synthetic_reviews
@@ -68,7 +70,12 @@ class ModelContract:
     def test_new_users_are_served_about_as_well_as_known_ones(
         self, fitted: Recommender, parts: HeldOutLikes
     ) -> None:
-        known, new = (fitted.evaluate(parts.held, history=h)["ndcg@10"] for h in (None, parts.rest))
+        strangers = Ids("new " + parts.rest.user_ids.values)
+        history, targets = (dataclasses.replace(part, user_ids=strangers) for part in parts)
+        known, new = (
+            fitted.evaluate(parts.held)["ndcg@10"],
+            fitted.evaluate(targets, history=history)["ndcg@10"],
+        )
         assert new > 0.85 * known or not fitted.model.personal
 
     def test_the_search_space_holds_valid_values(self, config: Model) -> None:

@@ -27,6 +27,15 @@ class Profiles(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(part[rows] for part in self))
 
+    def joined(self, other: Self) -> Self:
+        """Each row's two profiles as one, weighted by their numbers of reviews."""
+        reviews = self.reviews + other.reviews
+        share = (self.reviews / np.maximum(reviews, 1))[:, None]
+        mean, log_var = (
+            share * a + (1 - share) * b for a, b in zip(self[:2], other[:2], strict=True)
+        )
+        return type(self)(mean, log_var, reviews)
+
     def only(self, keep: np.ndarray) -> Self:
         """Forgets the rows where `keep` is false."""
         return type(self)(*((part.T * keep).T for part in self))

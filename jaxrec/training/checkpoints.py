@@ -57,19 +57,28 @@ class Checkpoints:
     def save(self, name: str, fields: dict[str, Any], arrays: Sequence[Any] = ()) -> None:
         if is_writer():
             numbered = {str(number): array for number, array in enumerate(arrays)}
-            folders.write(self._part(name), fields | {"job": self.job}, numbered)
+            with folders.locked(self.folder.parent):  # Another fit may have the same folder.
+                self.folder.mkdir(0o700, exist_ok=True)
+                folders.write(self._part(name), fields | {"job": self.job}, numbered)
 
     def load(self, name: str) -> tuple[dict[str, Any], list[np.ndarray]] | None:
         if not (self.resuming and folders.holds_model(self._part(name))):
             return None
         fields, arrays = folders.read(self._part(name))
+        if fields["job"] != self.job:
+            return None
         return fields, [arrays[str(number)] for number in range(len(arrays))]
 
     def remove(self) -> None:
-        if is_writer() and self.folder.is_dir():
-            shutil.rmtree(self.folder)
-            if self.made_out and not any(self.folder.parent.iterdir()):
-                self.folder.parent.rmdir()
+        if not (is_writer() and self.folder.is_dir()):
+            return
+        out = self.folder.parent
+        with folders.locked(out):
+            shutil.rmtree(self.folder, ignore_errors=True)
+        if [path.name for path in out.iterdir()] in ([], [folders.LOCK]):
+            (out / folders.LOCK).unlink(missing_ok=True)
+            if self.made_out:
+                out.rmdir()
 
     def _part(self, name: str) -> Path:
         return self.folder / hashlib.sha256(name.encode()).hexdigest()[:16]

@@ -2,6 +2,8 @@
 
 import dataclasses
 import os
+import types
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,10 +16,14 @@ from jaxrec.errors import InputError
 from jaxrec.options import checked
 
 _AXIS = "devices"
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# Facts about this whole process. On a TPU, `jax.process_index` is not the number that was given.
+_process = types.SimpleNamespace(number=0, first_user=None)
 
 
-def join_cluster(coordinator: str, processes: int, process: int) -> None:
+def join_cluster(
+    coordinator: str, processes: int, process: int, local_devices: Sequence[int] | None = None
+) -> None:
     """Joins other processes, which must then all make the same `fit` on the same data.
 
     Call it before anything else that uses JAX. Process 0 is the one that writes files.
@@ -26,6 +32,7 @@ def join_cluster(coordinator: str, processes: int, process: int) -> None:
         coordinator: `host:port` of process 0, which listens there.
         processes: how many there are.
         process: this one's number, from 0.
+        local_devices: which of this machine's GPUs it takes, if it shares them with others.
     """
     processes = checked("processes", processes, int, least=1)
     process = checked("process", process, int, least=0, below=processes)
@@ -35,30 +42,54 @@ def join_cluster(coordinator: str, processes: int, process: int) -> None:
         coordinator,
         processes,
         process,
+        local_device_ids=None
+        if local_devices is None
+        else checked("local_devices", local_devices, tuple[int, ...], least=0),
         cluster_detection_method="deactivate",
         coordinator_bind_address=coordinator,
     )
+    _process.number = process
 
 
 def is_writer() -> bool:
     """Whether this is the one process that writes files."""
-    return not jax.distributed.is_initialized() or jax.process_index() == 0
+    return _process.number == 0
+
+
+def require_own_process() -> None:
+    """Refuses to use JAX in a fork of a process that has used it, where it would hang."""
+    _process.first_user = _process.first_user or os.getpid()
+    if _process.first_user != os.getpid():
+        raise InputError(
+            "JAX cannot run in a worker that was forked after its first use. Start workers with "
+            "multiprocessing.get_context('spawn'), and load the model in each."
+        )
 
 
 def agreed(value: float) -> float:
     """Process 0's value, so that all processes take the same turn."""
     if jax.process_count() == 1:
         return value
-    return float(multihost_utils.broadcast_one_to_all(np.float32(value)))
+    return float(multihost_utils.broadcast_one_to_all(np.float32(value), is_source=is_writer()))
 
 
 def host_memory() -> float:
-    """The bytes that this machine, or the container on it, has."""
+    """The bytes that this machine has, or that a container or a scheduler allows of them."""
     if not hasattr(os, "sysconf"):
         return np.inf
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else "max"
-    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min(machine, int(limit)) if limit.isdigit() else machine
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.is_file() else ():
+        _, controllers, group = line.split(":", 2)
+        for folder in (Path(group.lstrip("/")), *Path(group.lstrip("/")).parents):
+            file = (
+                _CGROUPS
+                / controllers
+                / folder
+                / ("memory.limit_in_bytes" if controllers else "memory.max")
+            )
+            if file.is_file() and (limit := file.read_text().strip()).isdigit():
+                limits.append(int(limit))
+    return min(limits)
 
 
 def device_memory() -> float:

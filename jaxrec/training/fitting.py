@@ -6,10 +6,10 @@ import logging
 import jax
 import numpy as np
 
-from jaxrec.base.model import Fit, Model, State, TrainingData
+from jaxrec.base.model import Fit, Model, State, TrainingData, Validate
 from jaxrec.base.records import VALIDATION_K, best_of
 from jaxrec.data.interactions import Interactions
-from jaxrec.errors import Diverged, InputError
+from jaxrec.errors import Diverged, InputError, OutOfMemory, is_out_of_memory
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.devices import agreed
 from jaxrec.training.limits import check_memory
@@ -41,7 +41,7 @@ def fit_model(model: Model, data: Interactions, priors: SideFeatures, run: Run) 
 
 def fit_once(model: Model, data: Interactions, priors: SideFeatures, run: Run) -> Fit:
     """Fits `data` with no validation."""
-    return _finite(model.fit(_prepared(model, data, priors, run), run))
+    return _fitted(model, _prepared(model, data, priors, run), run)
 
 
 def fit_with_validation(
@@ -54,7 +54,7 @@ def fit_with_validation(
     def validate(state: State) -> float:
         return agreed(float(split.ndcg_by_user(model, state, task, run.seed).mean()))
 
-    return _finite(model.fit(data, run, validate))
+    return _fitted(model, data, run, validate)
 
 
 def require_likes(data: Interactions) -> None:
@@ -76,7 +76,16 @@ def _counting_on(run: Run, done: int) -> Run:
     return dataclasses.replace(run, callback=lambda step, metrics: callback(done + step, metrics))
 
 
-def _finite(fit: Fit) -> Fit:
+def _fitted(model: Model, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
+    try:
+        fit = model.fit(data, run, validate)
+        jax.block_until_ready(fit.state)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise OutOfMemory(
+            "The memory ran out. Try less data, or a smaller model such as ials."
+        ) from None
     # The last update comes after the last loss, which therefore cannot vouch for it.
     if not all(
         np.isfinite(np.asarray(leaf).sum(dtype=float)) for leaf in jax.tree.leaves(fit.state)

@@ -38,7 +38,7 @@ class TrainState(NamedTuple):
         return self.params if self.average is None else self.average
 
 
-@jax.jit(static_argnames=("layout", "optimizer"), donate_argnames="params")
+@partial(jax.jit, static_argnames=("layout", "optimizer"), donate_argnames="params")
 def start(
     model: "GradientModel", layout: Layout, params: Params, optimizer: Optimizer = None
 ) -> TrainState:
@@ -47,7 +47,7 @@ def start(
     return layout.keep(TrainState(params, moments, average, jnp.zeros((), int)))
 
 
-@jax.jit(static_argnames=("layout", "optimizer"), donate_argnames="state")
+@partial(jax.jit, static_argnames=("layout", "optimizer"), donate_argnames="state")
 def advance(
     model: "GradientModel",
     layout: Layout,
@@ -116,5 +116,7 @@ def _step(
     if average is not None:
         # Corrected as Adam's moments are, so that the first steps do not weigh the zeros.
         share = (1 - model.averaging) / (1 - model.averaging ** (step + 1))
-        average = optax.incremental_update(params, average, share)
+        average = jax.tree.map(
+            lambda new, old: (share * new + (1 - share) * old).astype(old.dtype), params, average
+        )
     return TrainState(params, moments, average, step + 1), terms

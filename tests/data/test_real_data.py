@@ -41,3 +41,15 @@ def test_defaults_beat_popularity_on_imdb(real_data, model):
     assert (
         jaxrec.fit(train, model, epochs=10, validation=0).evaluate(test)["ndcg@10"] > 2 * baseline
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "likes", "columns"),
+    [
+        ("online-retail.csv.gz", 265220, {"CustomerID", "StockCode", "Quantity", "InvoiceDate"}),
+        ("retailrocket-events.csv.gz", 77230, {"visitorid", "itemid", "event", "timestamp"}),
+    ],
+)
+def test_a_shops_export_needs_no_flag(real_data, name, likes, columns):
+    data = jaxrec.read(real_data / name)
+    assert data.likes.nnz == likes and set(data.source.columns.values()) == columns

@@ -75,7 +75,7 @@ def test_saving_replaces_a_model_but_nothing_else(popular, split, tmp_path):
     popular.save(tmp_path / "model")
     (tmp_path / "model" / "notes.txt").write_text("mine")
     jaxrec.fit(split[0], "popular").save(tmp_path / "model")
-    assert sorted(p.suffix for p in (tmp_path / "model").iterdir()) == [
+    assert sorted(p.suffix for p in (tmp_path / "model").glob("[!.]*")) == [
         ".json",
         ".safetensors",
         ".txt",
