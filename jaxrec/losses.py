@@ -104,8 +104,12 @@ def logistic_nll(logits: ArrayLike, labels: ArrayLike, *, where: ArrayLike | Non
         `[...]`.
     """
     logits, labels = _zero_masked(where, logits, labels)
-    (terms,) = _zero_masked(where, jax.nn.softplus(logits) - labels * logits)
-    return jnp.sum(terms, axis=-1)
+    # An infinite logit costs nothing if it is right, where the formula would give inf - inf.
+    certain = jnp.isinf(logits)
+    finite = jnp.where(certain, 0, logits)
+    limit = jnp.where(labels == (logits > 0), 0, jnp.inf)
+    terms = jnp.where(certain, limit, jax.nn.softplus(finite) - labels * finite)
+    return jnp.sum(_zero_masked(where, terms)[0], axis=-1)
 
 
 @jax.jit

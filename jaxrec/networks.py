@@ -27,7 +27,8 @@ class Encoder(nn.Module):
         hidden: the widths of the tanh layers. The last layer is linear.
         latent: the width of the output.
         normalize: scales each row to unit length first.
-        dropout: the share of inputs dropped, after normalising, when a key is given.
+        dropout: the share of inputs dropped, after normalising, when a key is given, either
+            as an argument or as the `dropout` stream of `rngs`.
         dtype: that of the matrix products. The parameters and the output are float32.
     """
 
@@ -46,6 +47,8 @@ class Encoder(nn.Module):
             else:
                 squared_norm = jnp.sum(values**2, axis=-1, keepdims=True)
             values = values * jax.lax.rsqrt(jnp.maximum(squared_norm, 1e-12))
+        if dropout_key is None and self.has_rng("dropout"):
+            dropout_key = self.make_rng("dropout")
         if dropout_key is not None:
             # Not `nn.Dropout`, whose rate cannot be traced.
             kept = jax.random.bernoulli(dropout_key, 1 - self.dropout, values.shape)
@@ -108,14 +111,24 @@ class Decoder(nn.Module):
 
 def sample_gaussian(key: Array, mean: Array, log_var: Array) -> Array:
     """Draws from a diagonal Gaussian so that gradients reach `mean` and `log_var`."""
-    return mean + jnp.exp(0.5 * log_var) * jax.random.normal(key, mean.shape, mean.dtype)
+    shape, dtype = (
+        jnp.broadcast_shapes(jnp.shape(mean), jnp.shape(log_var)),
+        jnp.result_type(mean, 1.0),
+    )
+    return mean + jnp.exp(0.5 * log_var) * jax.random.normal(key, shape, dtype)
+
+
+def _precision(dtype: DTypeLike) -> Any:
+    """By default a TPU rounds a float32 product to bfloat16, and a recent GPU to TF32."""
+    return jax.default_matmul_precision("highest" if jnp.dtype(dtype) == jnp.float32 else None)
 
 
 def _dense(width: int, dtype: DTypeLike, **settings: Any) -> nn.Dense:
     """A layer whose product alone is in `dtype`: a bias in bfloat16 would blur the logits."""
 
-    def product(left: Array, right: Array, *axes: Any, **precision: Any) -> Array:
-        return jax.lax.dot_general(left.astype(dtype), right.astype(dtype), *axes, **precision)
+    def product(left: Array, right: Array, *axes: Any, **_: Any) -> Array:
+        with _precision(dtype):
+            return jax.lax.dot_general(left.astype(dtype), right.astype(dtype), *axes)
 
     return nn.Dense(width, kernel_init=_GLOROT, dot_general=product, **settings)
 
@@ -132,4 +145,5 @@ class _InputLayer(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         if not isinstance(rows, Nonzeros):
             rows = rows.astype(self.dtype)
-        return rows @ kernel.astype(self.dtype) + bias
+        with _precision(self.dtype):
+            return rows @ kernel.astype(self.dtype) + bias

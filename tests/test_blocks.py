@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from jaxrec.blocks import item_blocks, joint_blocks, user_blocks
-from jaxrec.networks import GaussianEncoder
+from jaxrec.networks import GaussianEncoder, sample_gaussian
 
 MATRIX = sparse.random_array((23, 11), density=0.3, rng=0, dtype=np.float32)
 DENSE = MATRIX.toarray()
@@ -71,4 +71,17 @@ def test_an_encoder_reads_nonzeros_as_it_does_the_dense_block(density):
         lambda a, b: assert_allclose(a, b, atol=1e-4),
         run(params, block.nonzeros),
         run(params, block.dense),
+    )
+
+
+def test_each_row_of_a_broadcast_gaussian_is_its_own_draw():
+    draws = sample_gaussian(jax.random.key(0), np.zeros(3), np.zeros((4, 3)))
+    assert len(np.unique(draws)) == 12
+
+
+def test_an_encoder_takes_dropout_from_linens_stream():
+    encoder, rows, key = GaussianEncoder((), 2, dropout=0.5), np.ones((1, 40)), jax.random.key(0)
+    params = encoder.init(key, rows)
+    assert not np.allclose(
+        encoder.apply(params, rows), encoder.apply(params, rows, rngs={"dropout": key})
     )

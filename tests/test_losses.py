@@ -157,3 +157,10 @@ def test_importing_the_pure_functions_loads_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "jax" in loaded
     assert not {"flax", "pandas", "gensim", "sklearn", "absl.flags"} & set(loaded)
+
+
+def test_an_infinite_logit_costs_nothing_if_right_and_everything_if_wrong():
+    logits = np.array([-np.inf, 0, np.inf])
+    value, grad = jax.value_and_grad(losses.logistic_nll)(logits, np.array([0, 1, 1]))
+    assert value == pytest.approx(np.log(2)) and grad.tolist() == [0, -0.5, 0]
+    assert losses.logistic_nll(logits, np.array([1, 1, 1])) == np.inf
