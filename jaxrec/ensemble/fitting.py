@@ -21,6 +21,7 @@ from jaxrec.ensemble.reranker import equal_sum
 from jaxrec.ensemble.search import BLEND_USERS, Search, Trial, priors_for
 from jaxrec.ensemble.starts import unvalidated
 from jaxrec.text.side import SideFeatures
+from jaxrec.training.devices import agreed
 from jaxrec.training.fitting import fit_once
 from jaxrec.training.run import Run
 from jaxrec.training.steps import Params
@@ -104,7 +105,7 @@ def _blend(search: Search, prune: bool) -> tuple[list[Trial], Params, Training]:
         kept = [tried for tried, use in zip(kept, used, strict=True) if use]
     if len(kept) == 1:
         return kept, equal_sum(1, jax.random.key(run.seed)), split.with_bands(kept[0].fit)
-    score = float(result.ndcg.mean())
+    score = agreed(float(result.ndcg.mean()))
     _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
     training = Training(run.seed, 0, (), split.bands(result.ndcg, task), (Attempt("blend", score),))
     return kept, data.only(used).learn(), training

@@ -100,14 +100,19 @@ class Search:
     ) -> Trial | None:
         """Tries and keeps the member, unless something is in the way."""
         obstacle = self._obstacle(member) if obstacle is None else obstacle
-        if not obstacle:
-            try:
-                self.kept.append(self._try(member, seconds))
-                return self.kept[-1]
-            except InputError as error:
-                obstacle = str(error)
-        _log.info(f"Skipped {member.text()}: {obstacle}")
+        if obstacle:
+            _log.info(f"Skipped {member.text()}: {obstacle}")
+        elif tried := self._attempt(member, seconds):
+            self.kept.append(tried)
+            return tried
         return None
+
+    def _attempt(self, member: Member, seconds: float = math.inf) -> Trial | None:
+        try:
+            return self._try(member, seconds)
+        except InputError as error:
+            _log.info(f"Skipped {member.text()}: {error}")
+            return None
 
     def _add_vae(self, member: Member, share: float) -> None:
         model = member.model
@@ -142,8 +147,8 @@ class Search:
                 while self.run.budget.spent() + best.seconds < until:
                     old = best.member.model.options
                     new = {name: max(1, starts.rounded(scale * old[name])) for name in names}
-                    tried = self._try(plan.member(best.member.name, **old | new))
-                    if tried.score <= best.score * _GAIN:
+                    tried = self._attempt(plan.member(best.member.name, **old | new))
+                    if not tried or tried.score <= best.score * _GAIN:
                         break
                     self.kept[place] = best = tried
                 if best is not origin:
@@ -159,7 +164,7 @@ class Search:
                 wider = plan.member(name, **best.member.model.options | {"latent": latent})
                 if latent > min(self.data.shape) / 16 or self._obstacle(wider):
                     break
-                if (tried := self._try(wider)).score <= best.score * _WIDTH_GAIN:
+                if not (tried := self._attempt(wider)) or tried.score <= best.score * _WIDTH_GAIN:
                     break
                 self.kept[place] = tried
 

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 from jax import Array
-from scipy import sparse
+from scipy import linalg, sparse
 
 from jaxrec.blocks import Nonzeros
 from jaxrec.training.steps import Params
 
 # Each like may gather a row as long as the catalogue, so only a few are held at once.
 _LIKES_AT_ONCE = 64
+_STRIP = 256
 
 
 def apply(module: nn.Module, params: Params, *inputs: Any, **keywords: Any) -> Any:
@@ -64,3 +65,22 @@ def row_keys(key: Array, rows: Nonzeros) -> Array:
 def co_likes(likes: sparse.csr_array) -> float:
     """How many terms the item-item product of the matrix has."""
     return float(np.sum(np.diff(likes.indptr).astype(float) ** 2))
+
+
+def positive_inverse(matrix: np.ndarray) -> np.ndarray:
+    """Inverts a positive definite matrix in Fortran order, in its own memory.
+
+    LAPACK needs under half the work of JAX's solve against the identity. `scipy.linalg.inv` would
+    copy the matrix in some releases.
+    """
+    factor, invert = linalg.get_lapack_funcs(("potrf", "potri"), (matrix,))
+    root, failed = factor(matrix, lower=True, overwrite_a=True, clean=False)
+    if failed:
+        raise linalg.LinAlgError
+    inverse, _ = invert(root, lower=True, overwrite_c=True)
+    for start in range(0, len(inverse), _STRIP):  # Only the lower triangle has been filled.
+        end = start + _STRIP
+        corner = inverse[start:end, start:end]
+        corner[:] = np.tril(corner) + np.tril(corner, -1).T
+        inverse[start:end, end:] = inverse[end:, start:end].T
+    return inverse.T

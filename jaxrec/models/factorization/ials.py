@@ -7,6 +7,8 @@ the other's regularised Gram matrix is the identity. A row's system is then the 
 term for its own likes, which a few steps of conjugate gradients solve.
 """
 
+import logging
+import math
 from typing import Annotated, ClassVar
 
 import jax
@@ -16,11 +18,14 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import Cost, DirectModel, Factorized, State, TrainingData
+from jaxrec.base.model import Cost, DirectModel, Factorized, Fit, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros, user_blocks
 from jaxrec.models.factorization.user_vectors import stored_or_folded
 from jaxrec.training.batching import even_size
+from jaxrec.training.run import Budget, Run
+
+_log = logging.getLogger(__name__)
 
 # A sweep starts from the last one's answer, so it needs fewer steps than a new user does.
 _SWEEP_STEPS, _FOLD_IN_STEPS = 2, 20
@@ -48,16 +53,29 @@ class Ials(Factorized, DirectModel):
     def cost(self, data: TrainingData) -> Cost:
         cells, likes = self.latent * sum(data.shape), data.likes.nnz
         work = self.sweeps * self.latent * (1500 * likes + 8 * cells)
-        return Cost(memory=16 * cells + 64 * likes, device_work=work, setup_seconds=3)
+        # Its small blocks come one after another, so an accelerator does not speed it up.
+        return Cost(memory=16 * cells + 64 * likes, host_work=work, setup_seconds=3)
 
-    def solve(self, data: TrainingData, key: Array) -> State:
+    def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
+        return self.solved(
+            self.solve(data, jax.random.key(run.seed), run.budget), data, run, validate
+        )
+
+    def solve(self, data: TrainingData, key: Array, budget: Budget | None = None) -> State:
         likes = data.likes
         by_user, by_item = _blocks(likes), _blocks(likes.T)
         users = 0.01 * jax.random.normal(key, (likes.shape[0], self.latent))
         items = jnp.zeros((likes.shape[1], self.latent))
-        for _ in range(self.sweeps):
+        for done in range(1, self.sweeps + 1):
             items = _sweep(by_item, items, users, self.regularization, self.confidence)
             users = _sweep(by_user, users, items, self.regularization, self.confidence)
+            if budget and budget.seconds < math.inf and done < self.sweeps:
+                users.block_until_ready()
+                if budget.left() < 0:
+                    _log.warning(
+                        f"The budget ran out after {done} of {self.sweeps} sweeps of ials."
+                    )
+                    break
         # Kept in the items' basis, which is all that folding in a new user needs.
         users, items, _ = _whiten(users, items, self.regularization)
         return {"users": users, "items": items}

@@ -15,7 +15,7 @@ from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.errors import Diverged
-from jaxrec.models.parts import co_likes, over_likes
+from jaxrec.models.parts import co_likes, over_likes, positive_inverse
 
 
 class Ease(DirectModel):
@@ -56,16 +56,13 @@ class Ease(DirectModel):
 
 
 def _weights(likes: sparse.csr_array, regularization: float, damping: float) -> np.ndarray:
-    """Equation 8: with P the inverse of the regularised Gram matrix, I - P / diag(P).
-
-    LAPACK inverts in place, with under half the work of JAX's solve against the identity.
-    """
+    """Equation 8: with P the inverse of the regularised Gram matrix, I - P / diag(P)."""
     lengths = likes.sum(axis=1)
     by_user = np.maximum(lengths, 1) ** -damping
     by_user *= likes.nnz / (by_user @ lengths)  # So that the penalty keeps its meaning.
     gram = (likes.T @ (sparse.diags_array(by_user) @ likes)).toarray(order="F")
     gram[np.diag_indices(len(gram))] += regularization
-    weights = linalg.inv(gram, overwrite_a=True, check_finite=False, assume_a="pos").T
+    weights = positive_inverse(gram)
     weights /= -np.diag(weights)
     np.fill_diagonal(weights, 0)
     return weights

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 from jax import Array
+from scipy import sparse
 
 from jaxrec.base.config import Space, option
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
@@ -11,6 +12,7 @@ from jaxrec.base.query import Query
 from jaxrec.models.parts import co_likes, degree_normalised, over_likes
 
 _CELLS_AT_ONCE = 1 << 25
+_LONGEST, _PIECE = 3000, 100
 
 
 class ItemKnn(DirectModel):
@@ -23,11 +25,14 @@ class ItemKnn(DirectModel):
 
     def cost(self, data: TrainingData) -> Cost:
         items = data.shape[1]
-        table, work = 8 * items * min(self.neighbours, items), 2500 * co_likes(data.likes)
+        table, work = (
+            8 * items * min(self.neighbours, items),
+            2500 * co_likes(_in_pieces(data.likes)),
+        )
         return Cost(memory=table, host_memory=2 * table, host_work=work + 3e6 * items)
 
     def solve(self, data: TrainingData, key: Array) -> State:
-        by_user = degree_normalised(data.likes)
+        by_user = _in_pieces(degree_normalised(data.likes))
         by_item, items = by_user.T.tocsr(), by_user.shape[1]
         kept, size = min(self.neighbours, items), max(64, _CELLS_AT_ONCE // items)
         neighbours, weights = np.zeros((items, kept), np.int32), np.zeros((items, kept), np.float32)
@@ -50,3 +55,14 @@ class ItemKnn(DirectModel):
             return scores.at[places].add(values[:, None] * state["weights"][columns])
 
         return over_likes(add, query.history)
+
+
+def _in_pieces(rows: sparse.csr_array) -> sparse.csr_array:
+    """Cuts up the longest rows, which would cost the square of their length and say very little."""
+    lengths = np.diff(rows.indptr)
+    cuts = [
+        np.arange(rows.indptr[row], rows.indptr[row + 1], _PIECE)
+        for row in np.flatnonzero(lengths > _LONGEST)
+    ]
+    indptr = np.unique(np.concatenate([rows.indptr, *cuts]))
+    return sparse.csr_array((rows.data, rows.indices, indptr), (len(indptr) - 1, rows.shape[1]))

@@ -37,7 +37,7 @@ class Svd(Factorized, DirectModel):
             degree_normalised(likes),
             min(self.latent, *likes.shape),
             n_iter=4,
-            random_state=int(jax.random.bits(key)),
+            random_state=int(jax.random.bits(key, dtype=np.uint32)),
         )
         roots = np.sqrt(np.maximum(likes.sum(axis=0), 1))
         return {"vectors": vectors.T, "roots": roots}
