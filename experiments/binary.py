@@ -7,7 +7,7 @@ from pathlib import Path
 from absl import app, flags
 
 import jaxrec
-from jaxrec.io.folders import replacing
+from jaxrec.io.atomic import replacing
 
 DATA = flags.DEFINE_string("data", None, "a file, or a data set's name", required=True)
 OUT = flags.DEFINE_string("out", None, "a folder for the results", required=True)
