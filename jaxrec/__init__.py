@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from jaxrec.base.registry import DEFAULT_MODEL, MODELS, configure, register
     from jaxrec.data.interactions import Interactions
     from jaxrec.data.item_files import read_filter, read_items
-    from jaxrec.data.protocols import Split, split
+    from jaxrec.data.protocols import Split, backtests, split
     from jaxrec.data.splits import (
         HeldOutLikes,
         HeldOutUsers,
         core,
         hold_out,
+        hold_out_last,
         hold_out_latest,
         hold_out_users,
     )
@@ -56,11 +57,13 @@ __all__ = [
     "TrainingData",
     "Tuning",
     "__version__",
+    "backtests",
     "compare",
     "configure",
     "core",
     "fit",
     "hold_out",
+    "hold_out_last",
     "hold_out_latest",
     "hold_out_users",
     "join_cluster",
@@ -84,12 +87,13 @@ _HOMES = {
     "io.downloads": ["DATASETS"],
     "data.interactions": ["Interactions"],
     "data.reading": ["read"],
-    "data.protocols": ["Split", "split"],
+    "data.protocols": ["Split", "backtests", "split"],
     "data.splits": [
         "HeldOutLikes",
         "HeldOutUsers",
         "core",
         "hold_out",
+        "hold_out_last",
         "hold_out_latest",
         "hold_out_users",
     ],

@@ -3,6 +3,8 @@ import os
 from pathlib import Path
 
 import jax
+import numpy as np
+import pandas as pd
 import pytest
 import threadpoolctl
 
@@ -35,6 +37,26 @@ def reviews():
 @pytest.fixture(scope="session")
 def split(reviews):
     return jaxrec.hold_out(jaxrec.read(reviews), 0.2)
+
+
+@pytest.fixture(scope="session")
+def log():
+    """A made-up shop's log. Users go through one of four series in order, follow the latest
+    craze, and come back to a staple of their own."""
+    rng, rows = np.random.default_rng(0), []
+    for user in range(300):
+        series, part, staple = user % 4, rng.integers(20), f"staple {rng.integers(30)}"
+        for day in np.sort(rng.choice(300, 16, replace=False)):
+            kind = rng.choice(3, p=[0.55, 0.2, 0.25])
+            part += kind == 0
+            rows.append(
+                (
+                    user,
+                    [f"series {series}.{part % 20}", f"craze {(day + 10) // 40}", staple][kind],
+                    day,
+                )
+            )
+    return pd.DataFrame(rows, columns=["user", "item", "time"])
 
 
 @pytest.fixture(scope="session")

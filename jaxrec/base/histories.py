@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from jaxrec.base.model import Model
+from jaxrec.base.model import Model, TrainingData
 from jaxrec.base.query import Queries
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
+from jaxrec.data.timeline import Recency, Scales, positions_within, recency_of, scales_of
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
 from jaxrec.text.side import SideFeatures
@@ -27,16 +29,26 @@ class UserHistories:
     profiles: Profiles | None = None
     """Only for a model that reads text when it ranks, as is `reader`."""
     reader: TextReader | None = None
+    recency: np.ndarray | None = None
+    """For each entry of `likes`. Only for a model that reads order or weights, as is `scales`."""
+    scales: Scales | None = None
 
     @classmethod
-    def of(cls, data: Interactions, model: Model, side: SideFeatures) -> Self:
+    def of(
+        cls, data: Interactions, model: Model, side: SideFeatures, protocol: str | None = None
+    ) -> Self:
         side = side if model.reads_text else SideFeatures()
-        return cls(data.user_ids, data.item_ids, data.likes, data.seen, side.users, side.reader)
+        plain = cls(data.user_ids, data.item_ids, data.likes, data.seen, side.users, side.reader)
+        reads = model.reads_recency(TrainingData(data, side, protocol or "interactions"))
+        return plain.with_recency(data) if reads else plain
+
+    def with_recency(self, data: Interactions) -> Self:
+        return dataclasses.replace(self, recency=recency_of(data), scales=scales_of(data))
 
     def queries(self, users: np.ndarray) -> Queries:
         """For known users, by number."""
-        profiles = self.profiles and self.profiles.take(users)
-        return Queries(users, self.likes[users], self.seen[users], profiles)
+        everyone = np.arange(len(self.user_ids))
+        return Queries(everyone, self.likes, self.seen, self.profiles, self.recency)[users]
 
     def new_queries(
         self,
@@ -44,14 +56,23 @@ class UserHistories:
         seen: sparse.csr_array,
         texts: Sequence[str],
         writers: np.ndarray,
+        positions: np.ndarray | None = None,
     ) -> Queries:
-        """For new users, one for each row of `likes`. `writers` is the row of each text."""
+        """For new users, one for each row of `likes`. `writers` is the row of each text.
+
+        `positions` says, for each entry of `likes`, how many of its user's came later.
+        """
         count, profiles = likes.shape[0], None
         if self.reader and len(texts):
             profiles = self.reader.read(texts, writers, count)
         elif self.profiles:
             profiles = self.profiles.take(np.zeros(count, int)).only(np.zeros(count, bool))
-        return Queries(np.full(count, -1), likes, seen, profiles)
+        recency = None
+        if self.recency is not None:
+            zeros, ones = np.zeros(likes.nnz), np.ones(likes.nnz)
+            facts = Recency(zeros if positions is None else positions, zeros, ones, ones, ones)
+            recency = np.column_stack(facts).astype(np.float32)
+        return Queries(np.full(count, -1), likes, seen, profiles, recency)
 
     def history_queries(self, history: Interactions) -> Queries:
         """For the users of `history`, as new users. Its rows add to the past of those it shares."""
@@ -60,20 +81,22 @@ class UserHistories:
             for keep in (history.liked, np.ones(len(history), bool), history.rated)
         )
         queries, users = self.new_queries(likes, seen, *history.writings()), self._numbers(history)
-        if (users < 0).all():
+        past = self.queries(np.maximum(users, 0) if (users >= 0).any() else users[:0])
+        if len(past):
+            shared = sparse.diags_array((users >= 0).astype(np.float32))
+            kept, profiles = shared @ past.history, queries.profiles
+            if profiles and past.profiles:
+                profiles = profiles.joined(past.profiles.only(users >= 0))
+            likes = sparse.csr_array((kept - kept.multiply(rated)).maximum(likes)).sorted_indices()
+            seen = sparse.csr_array((shared @ past.exclude).maximum(seen))
+            queries = Queries(queries.users, likes, seen, profiles)
+        if past.recency is None:
             return queries
-        past = self.queries(np.maximum(users, 0))
-        shared = sparse.diags_array((users >= 0).astype(np.float32))
-        kept = shared @ past.history
-        profiles = queries.profiles
-        if profiles and past.profiles:
-            profiles = profiles.joined(past.profiles.only(users >= 0))
-        return Queries(
-            queries.users,
-            sparse.csr_array((kept - kept.multiply(rated)).maximum(likes)),
-            sparse.csr_array((shared @ past.exclude).maximum(seen)),
-            profiles,
-        )
+        items = self.item_ids.find(history.item_ids)[history.items[history.liked]]
+        new = _facts(history.users[history.liked], items, recency_of(history, self.scales), 0)
+        rows, items = past.history.tocoo().coords
+        old = _facts(rows, items, past.recency, 1)[users[rows] >= 0]
+        return dataclasses.replace(queries, recency=_joined(pd.concat([new, old]), likes))
 
     def _numbers(self, history: Interactions) -> np.ndarray:
         # The rows of another matrix are numbered from 0 whoever they are.
@@ -88,3 +111,26 @@ class UserHistories:
         columns[new] = len(self.item_ids) + np.arange(new.sum())
         shape = data.shape[0], len(self.item_ids) + int(new.sum())
         return binary_matrix(data.users[keep], columns[data.items[keep]], shape)
+
+
+def _facts(rows: np.ndarray, items: np.ndarray, recency: np.ndarray, is_old: int) -> pd.DataFrame:
+    return pd.DataFrame(recency, columns=Recency._fields).assign(
+        row=rows, item=items, is_old=is_old
+    )
+
+
+def _joined(facts: pd.DataFrame, likes: sparse.csr_array) -> np.ndarray:
+    """The recency of each entry of `likes`, from old and new facts about them."""
+    groups = facts.sort_values(["age", "is_old", "position"]).groupby(["row", "item"])
+    wanted, amounts = (
+        pd.MultiIndex.from_arrays(likes.tocoo().coords),
+        ["events", "recent", "weight"],
+    )
+    latest, total, most = (
+        part.loc[wanted] for part in (groups.first(), groups[amounts].sum(), groups[amounts].max())
+    )
+    # A row that is no later than the model's data is one that the model already has.
+    latest[amounts] = np.where(latest[["age"]] > 0, most, total)
+    keys = (latest[name].to_numpy() for name in ("position", "is_old", "age"))
+    latest["position"] = positions_within(likes.tocoo().row, *keys)
+    return latest[list(Recency._fields)].to_numpy(np.float32)

@@ -31,6 +31,8 @@ class TrainingData(NamedTuple):
 
     interactions: Interactions
     side: SideFeatures = SideFeatures()
+    protocol: str = "interactions"
+    """What to aim at: the coming `time`, each user's `last` item, or any missing `interactions`."""
 
     @property
     def likes(self) -> sparse.csr_array:
@@ -120,6 +122,14 @@ class Model(Config, abc.ABC):
         if given.users or given.items:
             raise InputError("This model takes no priors. Try vae_hprior or jova_hinge.")
         return given
+
+    def reads_recency(self, data: TrainingData) -> bool:
+        """Whether, when fitted to `data`, its queries should have their `recency`."""
+        return False
+
+    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
+        """Its scores, and any variants of them that an ensemble over time could learn from."""
+        return [self.score(state, query, key)]
 
     def validation_size(self) -> int:
         """The most users to validate on."""

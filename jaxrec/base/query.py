@@ -1,7 +1,7 @@
 """What a model is asked: `Queries` on the host, and a batch of them as a `Query` on the device."""
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.blocks import Block, Nonzeros
+from jaxrec.data.timeline import Recency, halved
 from jaxrec.text.profiles import Profiles
 
 
@@ -22,6 +23,8 @@ class Query(NamedTuple):
     """`[batch, items]`, 1 for each like."""
     features: Profiles | None = None
     """What their text or their prior says, for a model that reads text."""
+    recency: Recency | None = None
+    """The order, age and weight of each entry of `history`, for a model that reads them."""
 
     @property
     def lengths(self) -> Array:
@@ -31,6 +34,24 @@ class Query(NamedTuple):
     @property
     def has_words(self) -> Array:
         return self.features.reviews > 0 if self.features else jnp.zeros(len(self.user), bool)
+
+    def weighted(self, weight_power: Any = 0, half_life: Any = 0, memory: Any = 0) -> Nonzeros:
+        """The history, by a power of each weight, and halved for each `half_life` of age and for
+        each `memory` later likes. A half-life of 0 means none."""
+        if self.recency is None:
+            return self.history
+        position, age, _, _, weight = self.recency
+        factors = weight**weight_power * halved(age, half_life) * halved(position, memory)
+        return self.history.with_values(self.history.values * factors)
+
+    @property
+    def idle(self) -> Array:
+        """`[batch]`, the age of each user's latest like."""
+        if self.recency is None:
+            return jnp.zeros(len(self.user))
+        return self.history.sum_rows(
+            self.history.values * (self.recency.position == 0) * self.recency.age
+        )
 
     @property
     def block(self) -> Block:
@@ -50,6 +71,8 @@ class Queries:
     """The items that must not be ranked."""
     profiles: Profiles | None = None
     """What their text says, for a model that reads it."""
+    recency: np.ndarray | None = None
+    """The fields of `Recency` for each entry of `history`, for a model that reads them."""
 
     def __len__(self) -> int:
         return len(self.users)
@@ -65,7 +88,10 @@ class Queries:
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         profiles = self.profiles and self.profiles.take(rows)
-        return type(self)(self.users[rows], self.history[rows], self.exclude[rows], profiles)
+        recency = None if self.recency is None else self.recency[entries_of(self.history, rows)]
+        return type(self)(
+            self.users[rows], self.history[rows], self.exclude[rows], profiles, recency
+        )
 
     def allowing_seen(self) -> Self:
         return dataclasses.replace(
@@ -78,7 +104,7 @@ class Queries:
         profiles = self.profiles and Profiles(
             *(np.zeros((1, *p.shape[1:]), p.dtype) for p in self.profiles)
         )
-        return type(self)(np.full(1, -1), nothing, nothing, profiles)
+        return type(self)(np.full(1, -1), nothing, nothing, profiles, self.recency)[:]
 
     def on_device(self, size: int, least_entries: float = 0) -> Query:
         """Padded to `size` rows, and to one of a few capacities, so that few are compiled."""
@@ -88,7 +114,19 @@ class Queries:
             self.profiles and self.profiles.take(rows),
         )
         users, features = jax.device_put((users, features))
-        return Query(users, padded(self.history, size, least_entries), features)
+        history = padded(self.history, size, least_entries)
+        if self.recency is None:
+            return Query(users, history, features)
+        columns = np.ones((len(Recency._fields), len(history.values)), np.float32)
+        columns[:, : len(self.recency)] = self.recency.T
+        return Query(users, history, features, jax.device_put(Recency(*columns)))
+
+
+def entries_of(matrix: sparse.csr_array, rows: slice | np.ndarray) -> np.ndarray:
+    """Where the entries of `matrix[rows]` stand among those of `matrix`."""
+    starts = matrix.indptr[:-1][rows]
+    lengths = matrix.indptr[1:][rows] - starts
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 def padded(matrix: sparse.csr_array, height: int, least: float) -> Nonzeros:

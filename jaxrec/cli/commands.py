@@ -18,7 +18,7 @@ from jaxrec.options import as_text
 _log = logging.getLogger(__name__)
 
 _FIT_SETTINGS = (
-    *("out", "seed", "epochs", "validation", "budget"),
+    *("out", "seed", "epochs", "validation", "protocol", "budget"),
     *("resume", "checkpoint_seconds", "devices", "split_layers"),
 )
 
@@ -129,7 +129,14 @@ COMMANDS = {
     "recommend": Command(
         recommending.recommend,
         ["DIR"],
-        [flags.one_user, flags.many_users, flags.filters, *_LISTING, flags.reading],
+        [
+            flags.one_user,
+            flags.many_users,
+            flags.seen_items,
+            flags.filters,
+            *_LISTING,
+            flags.reading,
+        ],
     ),
     "similar": Command(
         recommending.similar, ["DIR"], [flags.one_item, flags.filters, *_LISTING, flags.encoding]
@@ -140,13 +147,14 @@ COMMANDS = {
     "evaluate": Command(
         recommending.evaluate,
         ["DIR", "TEST"],
-        [flags.list_length, flags.json_output, flags.reading],
+        [flags.list_length, flags.seen_items, flags.json_output, flags.reading],
     ),
     "compare": Command(
         selecting.compare,
         ["DATA"],
         [
             flags.comparing,
+            flags.seen_items,
             flags.list_length,
             flags.training,
             flags.tuning,

@@ -69,6 +69,9 @@ def titles(values: flags.FlagValues) -> None:
 def one_model(values: flags.FlagValues) -> None:
     flags.DEFINE_string("model", None, "one that `jaxrec models` lists", values)
     flags.DEFINE_multi_string("set", [], "OPTION=VALUE for the model; may be repeated", values)
+    flags.DEFINE_string(
+        "protocol", None, "aim at time, last or interactions; time if it can", values
+    )
     flags.DEFINE_float(
         "validation", 0.1, "share held out to stop early; 0 trains for --epochs", flag_values=values
     )
@@ -88,22 +91,34 @@ def comparing(values: flags.FlagValues) -> None:
     models = "jova_hinge,mult_vae,ials,popular"
     flags.DEFINE_list("models", models, "those to compare", values)
     flags.DEFINE_multi_string("set", [], "MODEL.OPTION=VALUE; may be repeated", values)
-    flags.DEFINE_string("protocol", None, "hold out interactions (default), users or time", values)
+    flags.DEFINE_string(
+        "protocol", None, "hold out interactions (default), users, time or last", values
+    )
+    flags.DEFINE_string(
+        "cutoff", None, "the date at which a backtest's first window starts", values
+    )
+    flags.DEFINE_string("horizon", None, "the length of a window, such as 14d", values)
+    flags.DEFINE_integer("windows", 1, "how many windows to test on", flag_values=values)
     flags.DEFINE_string("test", None, "a file to test on, in place of a protocol", values)
     flags.DEFINE_string("plot", None, "a .png, .svg or .pdf file; else a new compare.png", values)
 
 
 def one_user(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string("user", [], "a user the model knows", values)
-    flags.DEFINE_string("items", None, 'the likes of a new user: A,B,"C, with a comma"', values)
+    flags.DEFINE_string(
+        "items", None, 'a new user\'s likes, oldest first: A,B,"C, with a comma"', values
+    )
     flags.DEFINE_multi_string("text", [], "a new user's words, alone or with --items", values)
 
 
 def many_users(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("all", False, "every user the model knows", values)
-    flags.DEFINE_string("history", None, "a file of new users' items, reviews or both", values)
-    flags.DEFINE_bool("allow_seen", False, "let a user's own items be listed", values)
+    flags.DEFINE_string("history", None, "a file of users' items, reviews or both", values)
     flags.DEFINE_bool("explain", False, "name the like that did most to cause each line", values)
+
+
+def seen_items(values: flags.FlagValues) -> None:
+    flags.DEFINE_bool("allow_seen", False, "let a user's own items be listed", values)
 
 
 def one_item(values: flags.FlagValues) -> None:

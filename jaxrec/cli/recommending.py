@@ -54,7 +54,8 @@ def explain(values: FlagValues, folder: str) -> None:
 def evaluate(values: FlagValues, folder: str, path: flags.Paths) -> None:
     """Score a model's lists against a test file."""
     recommender = jaxrec.load(folder)
-    print_facts(recommender.evaluate(_read(values, path, recommender), values.k), values.json)
+    test = _read(values, path, recommender)
+    print_facts(recommender.evaluate(test, values.k, allow_seen=values.allow_seen), values.json)
 
 
 def _open(values: FlagValues, folder: str) -> "jaxrec.Recommender":

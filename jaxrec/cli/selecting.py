@@ -4,6 +4,7 @@ import itertools
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 from absl.flags import FlagValues
 
@@ -36,10 +37,14 @@ def compare(values: FlagValues, path: flags.Paths) -> None:
         jaxrec.read(values.test, conventions=data.conventions, **reading) if values.test else None
     )
     settings = {name: getattr(values, name) for name in ("k", "seed", "epochs", "trials", "budget")}
-    parts = jaxrec.split(data, values.protocol, test=test)
-    result = jaxrec.compare(parts, values.models, options=options, **settings)
+    parts = _splits(values, data, test)
+    result = jaxrec.compare(
+        parts, values.models, options=options, allow_seen=values.allow_seen, **settings
+    )
     if values.json:
         rows = json.loads(result.table.reset_index().to_json(orient="records"))
+        for row, windows in zip(rows, result.by_window.to_numpy(float).tolist(), strict=True):
+            row["windows"] = windows
         facts = {"k": result.k, "users": result.users, "models": rows, "failures": result.failures}
         print(json.dumps(facts))
     else:
@@ -53,19 +58,38 @@ def tune(values: FlagValues, path: flags.Paths) -> None:
     model, fixed = values.model or "jova_hinge", flags.settings(values)
     jaxrec.configure(model, fixed)  # Before a large file is read.
     reading = flags.reading_options(values)
-    names = "trials", "budget", "seed", "epochs", "validation"
+    names = "trials", "budget", "seed", "epochs", "validation", "protocol"
     settings = {name: getattr(values, name) for name in names}
     tuning = jaxrec.tune(jaxrec.read(path, **reading), model, **settings, **fixed)
     print(f"--model={model}")
     for name, value in tuning.best.options.items():
         print(f"--set={name}={as_text(value)}")
-    for name, value in reading.items():
+    for name, value in (
+        reading | ({"protocol": values.protocol} if values.protocol else {})
+    ).items():
         print(f"--{name}={value}")
     _log.info(
         f"The best of {len(tuning.trials)} scored {tuning.best.score:.4f} on validation, and the "
         f"defaults {tuning.trials[0].score:.4f}. Give these flags to fit, or save them in a file "
         "for its --flagfile."
     )
+
+
+def _splits(
+    values: FlagValues, data: "jaxrec.Interactions", test: "jaxrec.Interactions | None"
+) -> "list[jaxrec.Split]":
+    backtest: dict[str, Any] = {
+        name: values[name].value
+        for name in ("cutoff", "horizon", "windows")
+        if values[name].present
+    }
+    if not backtest:
+        return [jaxrec.split(data, values.protocol, test=test, allow_seen=values.allow_seen)]
+    if test is not None or values.protocol not in (None, "time"):
+        raise InputError(
+            f"--{next(iter(backtest))} splits by time, so leave out --test and --protocol."
+        )
+    return jaxrec.backtests(data, allow_seen=values.allow_seen, **backtest)
 
 
 def _unused_plot_name() -> Path:

@@ -93,13 +93,18 @@ def clean_ids(column: pd.Series) -> pd.Series:
     _refuse_rounded(column, texts[texts.str.fullmatch(r"\d[.,]\d+E\+\d\d")].tolist())
     # Files that were joined may write one number as both 7 and 7.0.
     mixed = texts.str.fullmatch(r"(-?\d+(\.0+)?)?").all() and _plain(texts).has_duplicates
-    texts = _plain(texts) if mixed else texts.str.normalize("NFC")
+    texts = _plain(texts) if mixed else _normal(texts)
     cells = pd.array(texts.where(texts != ""), dtype="string")
     return pd.Series(cells.take(codes, allow_fill=True), column.index)
 
 
+def _normal(texts: pd.Index) -> pd.Index:
+    """Text that looks the same is the same id."""
+    return texts.str.normalize("NFC").str.replace("\u00a0", " ")
+
+
 def _plain(texts: pd.Index) -> pd.Index:
-    return texts.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    return _normal(texts).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
 
 
 def _refuse_rounded(column: pd.Series, rounded: list[object]) -> None:

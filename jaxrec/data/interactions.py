@@ -66,6 +66,8 @@ class Interactions:
     rule: LikeRule
     source: Source
     remarks: Remarks | None = None
+    protocol: str | None = None
+    """If a split has held part of it out, how. A fit then validates in the same way."""
 
     def __len__(self) -> int:
         return len(self.users)

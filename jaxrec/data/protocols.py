@@ -1,19 +1,34 @@
 """The ways to divide data into what a model trains on, validates on and is tested on."""
 
+import dataclasses
+import itertools
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.reading import Data, read
-from jaxrec.data.splits import Validation, hold_out, hold_out_latest, hold_out_users
+from jaxrec.data.splits import (
+    HeldOutLikes,
+    Validation,
+    event_times,
+    hold_out,
+    hold_out_after,
+    hold_out_last,
+    hold_out_latest,
+    hold_out_users,
+    latest_moment,
+)
+from jaxrec.data.timeline import has_times
 from jaxrec.errors import InputError
+from jaxrec.io.times import moment_text, parse_duration, parse_moment
 from jaxrec.options import checked
 
-Protocol = Literal["interactions", "users", "time"]
+Protocol = Literal["interactions", "users", "time", "last"]
 _TENTH = 0.1
 # Of what is left once a tenth has gone.
 _ANOTHER_TENTH = 1 / 9
+_MOST_WINDOWS = 100
 
 
 class Split(NamedTuple):
@@ -27,7 +42,12 @@ class Split(NamedTuple):
 
 
 def split(
-    data: Data, protocol: Protocol | None = None, *, test: "Data | None" = None, seed: int = 0
+    data: Data,
+    protocol: Protocol | None = None,
+    *,
+    test: "Data | None" = None,
+    seed: int = 0,
+    allow_seen: bool = False,
 ) -> Split:
     """Divides data 80/10/10, or pairs it with a given test set.
 
@@ -35,15 +55,27 @@ def split(
         data: the result of `read`, or anything that it takes.
         protocol: what is held out. `interactions`, the default, takes some of each user's likes;
             `users` takes whole users, and asks for a fifth of their likes given the rest; `time`
-            takes the latest events.
-        test: a test set, in place of a protocol. A tenth of the likes in `data` then validate.
+            takes the latest events; `last` takes each user's last like.
+        test: a test set, in place of a protocol. A tenth of `data` then validates: the latest,
+            unless the two overlap in time.
         seed: fixes the split.
+        allow_seen: whether an item that a user comes back to can be a target.
     """
     data, seed = read(data), checked("seed", seed, int, least=0)
     if test is not None:
         if protocol:
             raise InputError("Give a protocol or a test set, not both.")
-        return Split(data, _TENTH, read(test, conventions=data.conventions))
+        given = read(test, conventions=data.conventions)
+        overlaps = (
+            has_times(data) and has_times(given) and event_times(given)[0] < event_times(data)[-1]
+        )
+        return Split(
+            dataclasses.replace(data, protocol="interactions")
+            if overlaps and not data.protocol
+            else data,
+            _TENTH,
+            given,
+        )
     match checked("protocol", protocol or "interactions", Protocol):
         case "users":
             if not (users := data.shape[0] // 10):
@@ -52,12 +84,68 @@ def split(
             train, validation = hold_out_users(rest, users, seed + 1)
             return Split(train, validation, test_users.targets, test_users.history)
         case "time":
-            past, future = hold_out_latest(data, _TENTH)
-            train = past.compact()  # Even the ids of later users and items are the future's.
-            earlier, later = latest = hold_out_latest(train, _ANOTHER_TENTH)
-            # As in the test part, only users whom the model has met can be scored.
-            met = np.isin(later.users, earlier.users)
-            return Split(train, latest._replace(held=later.subset(met)), future)
+            return _by_time(hold_out_latest(data, _TENTH, allow_seen=allow_seen))
+        case "last":
+            rest, last = hold_out_last(data, allow_seen=allow_seen)
+            return Split(rest.compact(), _TENTH, last)
         case _:
             train, held = hold_out(data, _TENTH, seed)
             return Split(train, _ANOTHER_TENTH, held)
+
+
+def backtests(
+    data: Data,
+    *,
+    cutoff: object = None,
+    horizon: object = None,
+    windows: int = 1,
+    allow_seen: bool = False,
+) -> list[Split]:
+    """Splits by time for consecutive windows, each of which trains on everything before it.
+
+    Args:
+        data: the result of `read`, or anything that it takes.
+        cutoff: when the first window starts, as a date or as a number like those in the time
+            column. By default the last window ends with the data.
+        horizon: the length of a window, such as `14d` or `12h`. By default the windows share the
+            events after `cutoff` equally or, with no cutoff either, hold a tenth of them each.
+        windows: how many there are.
+        allow_seen: as in `split`.
+    """
+    data, windows = read(data), checked("windows", windows, int, least=1, most=_MOST_WINDOWS)
+    times = event_times(data)
+    # An event at the cutoff itself, as at midnight on that date, belongs to the window.
+    start = None if cutoff is None else float(np.nextafter(parse_moment(cutoff, "cutoff"), -np.inf))
+    if horizon is not None:
+        length = parse_duration(horizon, "horizon")
+        edges = list(
+            (times[-1] - windows * length if start is None else start)
+            + length * np.arange(windows + 1)
+        )
+    else:
+        share = min(windows * _TENTH, 0.5) if start is None else float(np.mean(times > start))
+        inner = [share * (1 - number / windows) for number in range(start is not None, windows)]
+        edges = (
+            [start] * (start is not None)
+            + [latest_moment(data, s) for s in inner if 0 < s < 1]
+            + [np.inf]
+        )
+    for moment, until in itertools.pairwise(edges):
+        if not (times[0] <= moment and ((times > moment) & (times <= until)).any()):
+            raise InputError(
+                f"The window after {moment_text(moment)} has no events in it, or none before it. "
+                f"The data runs from {moment_text(times[0])} to {moment_text(times[-1])}."
+            )
+    return [
+        _by_time(hold_out_after(data, *edge, allow_seen=allow_seen))
+        for edge in itertools.pairwise(edges)
+    ]
+
+
+def _by_time(parts: HeldOutLikes) -> Split:
+    train = parts.rest.compact()  # Even the ids of later users and items are the future's.
+    earlier, later = hold_out_latest(train, _ANOTHER_TENTH, allow_seen=True)
+    # As in the test part, only users whom the model has met can be scored.
+    return Split(
+        train, HeldOutLikes(earlier, later.subset(np.isin(later.users, earlier.users))), parts.held
+    )

@@ -1,10 +1,12 @@
 """Filtering interactions, and splitting them for validation and testing."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxrec.data.interactions import Interactions
+from jaxrec.data.timeline import liking_events
 from jaxrec.errors import InputError
 from jaxrec.io.names import usual_names
 from jaxrec.options import checked
@@ -38,24 +40,56 @@ def hold_out(data: Interactions, share: float, seed: int = 0) -> HeldOutLikes:
     places, counts = _shuffle_likes(data, rng)
     quotas = np.minimum(np.floor(share * counts + rng.random(len(counts))), counts - 1)
     held = places < quotas[data.users]
-    return HeldOutLikes(data.subset(~held), data.subset(held))
+    return HeldOutLikes(_rest(data.subset(~held), "interactions"), data.subset(held))
 
 
-def hold_out_latest(data: Interactions, share: float) -> HeldOutLikes:
+def hold_out_latest(data: Interactions, share: float, *, allow_seen: bool = False) -> HeldOutLikes:
     """Cuts the data at the moment after which about `share` of its events happened.
 
     There is one moment for all users, and the rest is just what a log that ended then would
-    hold. A later event of a pair that is already in the rest is not held out: it is left out.
+    hold. A later event of a pair that is already in the rest is left out, unless `allow_seen`.
     """
-    share = checked("share", share, float, above=0, below=1)
+    return hold_out_after(data, latest_moment(data, share), allow_seen=allow_seen)
+
+
+def hold_out_after(
+    data: Interactions, moment: float, until: float = np.inf, *, allow_seen: bool = False
+) -> HeldOutLikes:
+    """`hold_out_latest` at a given time, holding out the events up to and including `until`."""
     times = event_times(data)
-    moments, counts = np.unique(times, return_counts=True)
+    return _cut(data, times <= moment, (times > moment) & (times <= until), "time", allow_seen)
+
+
+def hold_out_last(data: Interactions, *, allow_seen: bool = False) -> HeldOutLikes:
+    """Holds out each user's last like, if they have an earlier one. Ties keep the file's order.
+
+    The rest has each user's events before that one, and so may have other users' later events.
+    """
+    if data.source.time_fault:
+        raise InputError(data.source.time_fault)
+    rows, users = liking_events(data), data.events.users
+    if not allow_seen:  # The last item that was new to them.
+        rows = rows[np.sort(np.unique(data.pairs.of_event[rows], return_index=True)[1])]
+    last = np.zeros(data.shape[0], int)
+    np.maximum.at(last, users[rows], rows)
+    last[np.bincount(users[rows], minlength=data.shape[0]) < 2] = len(users)
+    numbers = np.arange(len(users))
+    return _cut(data, numbers < last[users], numbers == last[users], "last", allow_seen)
+
+
+def latest_moment(data: Interactions, share: float) -> float:
+    """The time after which about `share` of the events happened."""
+    share = checked("share", share, float, above=0, below=1)
+    moments, counts = np.unique(event_times(data), return_counts=True)
     if len(moments) < 2:
         raise InputError("There are too few different times to split by time.")
-    shares = 1 - np.cumsum(counts)[:-1] / len(times)
-    later = times > moments[np.abs(shares - share).argmin()]
-    repeat = np.bincount(data.pairs.of_event, ~later)[data.pairs.of_event] > 0
-    return HeldOutLikes(data.with_events(~later), data.with_events(~repeat))
+    shares = 1 - np.cumsum(counts)[:-1] / counts.sum()
+    return float(moments[np.abs(shares - share).argmin()])
+
+
+def without_repeats(rest: Interactions, held: Interactions) -> Interactions:
+    """The held-out events whose pair is not in the rest. Both must be numbered alike."""
+    return held.subset(rest.seen[held.users, held.items] == 0) if len(held) else held
 
 
 def event_times(data: Interactions) -> np.ndarray:
@@ -83,7 +117,9 @@ def hold_out_users(
     theirs = data.subset(held).compact()
     places, counts = _shuffle_likes(theirs, rng)
     target = places < (counts // 5)[theirs.users]
-    return data.subset(~held).compact(), HeldOutUsers(theirs.subset(~target), theirs.subset(target))
+    return _rest(data.subset(~held).compact(), "interactions"), HeldOutUsers(
+        theirs.subset(~target), theirs.subset(target)
+    )
 
 
 def core(data: Interactions, user_likes: int, item_likes: int) -> Interactions:
@@ -119,3 +155,14 @@ def _shuffle_likes(data: Interactions, rng: np.random.Generator) -> tuple[np.nda
     places = np.full(len(data), np.inf)
     places[shuffled] = np.arange(len(users)) - (np.cumsum(counts) - counts)[users]
     return places, counts
+
+
+def _cut(
+    data: Interactions, before: np.ndarray, after: np.ndarray, protocol: str, allow_seen: bool
+) -> HeldOutLikes:
+    rest, held = _rest(data.with_events(before), protocol), data.with_events(after)
+    return HeldOutLikes(rest, held if allow_seen else without_repeats(rest, held))
+
+
+def _rest(data: Interactions, protocol: str) -> Interactions:
+    return dataclasses.replace(data, protocol=protocol)

@@ -1,5 +1,6 @@
 """`auto`: an ensemble of other models, whose scores a small network re-ranks."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -12,6 +13,7 @@ from jaxrec.base.query import Query
 from jaxrec.base.registry import MODELS
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble import reranker
+from jaxrec.ensemble.features import describe, is_timed
 from jaxrec.ensemble.fitting import fit_ensemble
 from jaxrec.ensemble.plan import Member, members_of, plan_text
 from jaxrec.errors import InputError
@@ -51,6 +53,10 @@ class Auto(Model):
     def has_embeddings(self) -> bool:
         return any(member.model.has_embeddings for member in self.members)
 
+    def reads_recency(self, data: TrainingData) -> bool:
+        ordered = data.protocol != "interactions"
+        return ordered or any(member.model.reads_recency(data) for member in self.members)
+
     def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
         return given
 
@@ -61,11 +67,14 @@ class Auto(Model):
         return Fit(self.replace(plan=members), state, training, side)
 
     def score(self, state: State, query: Query, key: Array) -> Array:
-        by_member = [model.score(part, query, key) for model, part in self._fitted(state)]
+        by_member = [
+            model.signals(part, query, key) if is_timed(state) else [model.score(part, query, key)]
+            for model, part in self._fitted(state)
+        ]
         if len(by_member) == 1:
-            return by_member[0]
-        scores = _blended(state, by_member, query)
-        for member, by_text in zip(self.members, by_member, strict=True):
+            return by_member[0][0]
+        scores = _reranked(state, list(itertools.chain(*by_member)), query)
+        for member, (by_text, *_) in zip(self.members, by_member, strict=True):
             if member.model.reads_text:
                 only_words = (query.lengths == 0) & query.has_words
                 scores = jnp.where(only_words[:, None], by_text, scores)
@@ -89,17 +98,22 @@ class Auto(Model):
         )
 
 
-def _blended(state: State, by_member: list[Array], query: Query) -> Array:
-    """The blend's logits for the candidates. The lead places the rest, and the user's own likes."""
-    lead = by_member[0]
-    chosen = reranker.candidates(lead, query)
-    features = [reranker.member_feature(scores, chosen) for scores in by_member]
-    features += reranker.context(state["log_likes"], query, chosen)
-    best = chosen.centred(reranker.logits(state["blend"], jnp.stack(features, axis=-1)))
-    first = chosen.of(lead)[:, :1]
-    last = jnp.where(chosen.valid, chosen.of(lead), first).min(axis=1, keepdims=True)
-    place = (lead - last) / (abs(first - last) + 1e-12)
+def _reranked(state: State, signals: list[Array], query: Query) -> Array:
+    """The reranker's logits for the candidates. The lead's score places all the other items."""
+    lead, (chosen, features) = signals[0], describe(signals, state, query)
+    best = chosen.centred(reranker.logits(state["blend"], features, jnp.ones(len(signals))))
+    by_lead = chosen.of(lead)
     floor, top = best.min(axis=1, keepdims=True), best.max(axis=1, keepdims=True)
-    rest = floor - 1 + (top - floor + 1) * place
-    columns = jnp.where(chosen.valid, chosen.items, lead.shape[1])
-    return rest.at[jnp.arange(len(lead))[:, None], columns].set(best, mode="drop")
+    first = jnp.where(chosen.valid, by_lead, -jnp.inf).max(axis=1, keepdims=True)
+    first = jnp.where(chosen.valid[:, :1], first, 0)
+    # The cutoff is the lead's score for the best item that missed being a candidate, or nearly.
+    last = jnp.where(chosen.valid, by_lead, first).min(axis=1, keepdims=True)
+    columns, rows = (
+        jnp.where(chosen.valid, chosen.items, lead.shape[1]),
+        jnp.arange(len(lead))[:, None],
+    )
+    if is_timed(state):
+        others = query.history.mask_seen(lead).at[rows, columns].set(-jnp.inf, mode="drop")
+        last = jnp.maximum(last, others.max(axis=1, keepdims=True))
+    place = (lead - last) / (abs(first - last) + 1e-12)
+    return (floor - 1 + (top - floor + 1) * place).at[rows, columns].set(best, mode="drop")

@@ -1,9 +1,10 @@
 """Learning the blend from the validation likes, and finding the members that add nothing to it."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +12,12 @@ import numpy as np
 from jax import Array
 
 from jaxrec import metrics
+from jaxrec.base.model import Fit, State
 from jaxrec.base.query import Query
 from jaxrec.base.records import VALIDATION_K
 from jaxrec.blocks import Nonzeros
 from jaxrec.ensemble import reranker
+from jaxrec.ensemble.features import PLAIN_CONTEXT, Candidates, describe, is_timed
 from jaxrec.ensemble.search import Trial
 from jaxrec.evaluation.tasks import Task
 from jaxrec.losses import multinomial_nll
@@ -32,63 +35,107 @@ class CrossValidation(NamedTuple):
 
     loss: float
     ndcg: np.ndarray
-    """For each user."""
+    """For each user who has an unseen item to find."""
 
 
 @dataclasses.dataclass(frozen=True)
 class RerankerData:
-    """What the members think of each validation user's candidates, and which of them were liked."""
+    """What the members think of each validation user's candidates, and which of them were liked.
+
+    The first axis of `hits`, `valid` and `relevant` is the kind of list: that of unseen items and
+    then, if users come back to items, that of all items.
+    """
 
     seed: int
+    owners: np.ndarray
+    """For each of the leading features, the number of the member that gave it."""
     features: Array
     hits: Array
     valid: Array
     relevant: Array
+    items: Array | None = None
+    """The candidates, if they are from one stretch of time."""
 
     @classmethod
-    def gather(
-        cls, members: Sequence[Trial], task: Task, log_likes: Array, seed: int
-    ) -> "RerankerData":
-        scorers = [Scorer(each.fit.model, each.fit.state, jax.random.key(seed)) for each in members]
+    def gather(cls, members: Sequence[Fit], task: Task, tables: State, seed: int) -> Self:
+        scorers = [Scorer(each.model, each.state, jax.random.key(seed)) for each in members]
+        owners: list[int] = []
 
-        def describe(query: Query, exclude: Nonzeros) -> tuple[Array, Array, Array]:
-            lead = scorers[0](query)
-            chosen = reranker.candidates(lead, query)
-            features = [reranker.member_feature(lead, chosen)]
-            features += [reranker.member_feature(score(query), chosen) for score in scorers[1:]]
-            features += reranker.context(log_likes, query, chosen)
-            return jnp.stack(features, axis=-1), chosen.items, _rankable(chosen, exclude)
+        def described(query: Query, exclude: Nonzeros) -> tuple[Array, Candidates, Array]:
+            by_member = [
+                each.signals(query) if is_timed(tables) else [each(query)] for each in scorers
+            ]
+            owners[:] = [number for number, signals in enumerate(by_member) for _ in signals]
+            chosen, features = describe(list(itertools.chain(*by_member)), tables, query)
+            return features, chosen, _unseen(chosen, exclude)
 
-        features, items, valid = in_batches(describe, task.queries, len(log_likes))
-        hits = (task.targets[np.arange(len(items))[:, None], items].toarray() != 0) & valid
-        return cls(seed, *jax.device_put((features, hits, valid, np.diff(task.targets.indptr))))
+        features, (items, valid), unseen = in_batches(
+            described, task.queries, len(tables["log_likes"])
+        )
+        liked = task.targets[np.arange(len(items))[:, None], items].toarray() != 0
+        targets, kinds = np.diff(task.targets.indptr), 1 + ("return_rates" in tables)
+        valid, relevant = (
+            np.stack([unseen, valid]),
+            np.stack([targets - task.seen_targets(), targets]),
+        )
+        parts = (
+            features,
+            liked & valid[:kinds],
+            valid[:kinds],
+            relevant[:kinds],
+            items if len(tables.get("trends", ())) == 1 else None,
+        )
+        return cls(seed, np.array(owners), *jax.device_put(parts))
 
     @property
-    def members(self) -> int:
-        return self.features.shape[-1] - reranker.CONTEXT_FEATURES
+    def scored(self) -> np.ndarray:
+        """Which users have an unseen item to find."""
+        return np.asarray(self.relevant[0]) > 0
 
-    def only(self, used: np.ndarray) -> "RerankerData":
-        columns = np.flatnonzero(np.pad(used, (0, reranker.CONTEXT_FEATURES), constant_values=True))
-        return dataclasses.replace(self, features=self.features[..., columns])
+    def joined(self, earlier: Self) -> Self:
+        """With the users of an earlier stretch of time after its own."""
+        assert self.items is not None and earlier.items is not None
+        return type(self)(
+            self.seed,
+            self.owners,
+            jnp.concatenate([self.features, earlier.features]),
+            jnp.concatenate([self.hits, earlier.hits], axis=1),
+            jnp.concatenate([self.valid, earlier.valid], axis=1),
+            jnp.concatenate([self.relevant, earlier.relevant], axis=1),
+            jnp.concatenate([self.items, earlier.items + self.items.max() + 1]),
+        )
+
+    def only(self, used: np.ndarray) -> Self:
+        """Without the members that `used` does not mark."""
+        kept = used[self.owners]
+        columns = np.flatnonzero(
+            np.pad(kept, (0, self.features.shape[-1] - len(kept)), constant_values=True)
+        )
+        return dataclasses.replace(
+            self, owners=self.owners[kept], features=self.features[..., columns]
+        )
 
     def learn(self, users: np.ndarray | None = None, used: np.ndarray | None = None) -> Params:
-        # As in NDCG, a hit counts for less when the user has many to find.
-        gains = self.hits / jnp.sqrt(jnp.minimum(self.relevant, 10))[:, None]
-        users = np.ones(len(gains), bool) if users is None else users
-        weights = np.ones(self.members, np.float32) if used is None else used.astype(np.float32)
-        key = jax.random.key(self.seed)
-        return reranker.learn_blend(key, self.features, gains, self.valid, users, weights)
+        users = np.ones(len(self.features), bool) if users is None else users
+        gains, key = _gains(self.hits, self.relevant), jax.random.key(self.seed)
+        return reranker.learn(
+            key, self.features, gains, self.valid, users, self._mask(used), self.items
+        )
 
     def cross_validate(self, used: np.ndarray) -> CrossValidation:
         """Each half of the users is ranked by a blend that learned from the other."""
-        even = np.arange(len(self.hits)) % 2 == 0
+        even = np.arange(len(self.features)) % 2 == 0
         for_odd, for_even = (
-            reranker.logits(self.learn(half, used), self.features, used.astype(np.float32))
+            reranker.logits(self.learn(half, used), self.features, self._mask(used))
             for half in (even, ~even)
         )
-        logits = jnp.where(even[:, None], for_even, for_odd)
-        loss, ndcg = _measure(logits, self.hits, self.valid, self.relevant)
-        return CrossValidation(float(loss), np.asarray(ndcg))
+        loss, ndcg = _measure(
+            jnp.where(even[:, None], for_even, for_odd), self.hits, self.valid, self.relevant
+        )
+        return CrossValidation(float(loss), np.asarray(ndcg)[self.scored])
+
+    def _mask(self, used: np.ndarray | None) -> np.ndarray:
+        return (np.ones(len(self.owners)) if used is None else used[self.owners]).astype(np.float32)
 
 
 def useful(
@@ -99,7 +146,10 @@ def useful(
     result = data.cross_validate(used)
     for number in sorted(range(1, len(members)), key=lambda n: -_size(members[n])):
         member = members[number].member
-        if not has_time():
+        # A lead that is left alone would lose the reranker, which over time brings the trend.
+        if not has_time() or (
+            used.sum() == 2 and data.features.shape[-1] > len(data.owners) + PLAIN_CONTEXT
+        ):
             break
         without = data.cross_validate(rest := used & (np.arange(len(used)) != number))
         # The loss decides, as NDCG is too noisy to show so small a difference.
@@ -118,13 +168,19 @@ def _size(tried: Trial) -> int:
 
 
 @jax.jit
-def _rankable(chosen: reranker.Candidates, exclude: Nonzeros) -> Array:
+def _unseen(chosen: Candidates, exclude: Nonzeros) -> Array:
     return chosen.valid & (chosen.of(exclude.dense) == 0)
 
 
 @jax.jit
+def _gains(hits: Array, relevant: Array) -> Array:
+    """As in NDCG, a hit counts for less when the user has many to find."""
+    return hits / jnp.sqrt(jnp.clip(relevant, 1, 10))[..., None]
+
+
+@jax.jit
 def _measure(logits: Array, hits: Array, valid: Array, relevant: Array) -> tuple[Array, Array]:
-    nll = multinomial_nll(logits, hits, where=valid) / jnp.sqrt(jnp.minimum(relevant, 10))
-    places, _ = top_k(logits, VALIDATION_K, where=valid)
-    found = jnp.take_along_axis(hits, places, axis=1) & (places >= 0)
-    return nll.mean(), metrics.ndcg(found, relevant, VALIDATION_K)
+    nll = multinomial_nll(logits, _gains(hits, relevant), where=valid)
+    places, _ = top_k(logits, VALIDATION_K, where=valid[0])
+    found = jnp.take_along_axis(hits[0], places, axis=1) & (places >= 0)
+    return nll.mean(), metrics.ndcg(found, relevant[0], VALIDATION_K)

@@ -7,37 +7,44 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
+from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Fit, State, TrainingData
 from jaxrec.base.records import VALIDATION_K, Attempt, Training
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.splits import HeldOutUsers
 from jaxrec.ensemble.cross_validation import RerankerData, useful
+from jaxrec.ensemble.exploring import explore, explore_over_time
+from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
 from jaxrec.ensemble.plan import Member, members_of, plan_text
 from jaxrec.ensemble.reranker import equal_sum
 from jaxrec.ensemble.search import BLEND_USERS, Search, Trial, priors_for
 from jaxrec.ensemble.starts import unvalidated
+from jaxrec.evaluation.tasks import Task, build_task
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.devices import agreed
 from jaxrec.training.fitting import fit_once
 from jaxrec.training.run import Run
 from jaxrec.training.steps import Params
-from jaxrec.training.validation import validation_split
+from jaxrec.training.validation import ValidationSplit, validation_split
 
 _log = logging.getLogger(__name__)
 
 USUAL_BUDGET = 600
 # The search aims at the budget. Past this multiple of it, refitting is given up too.
 _OVERRUN = 1.1
+# With a smaller share of returns among the validation likes, there are too few to learn from.
+_FEWEST_REPEATS = 0.03
 
 
 class _Choice(NamedTuple):
     members: Sequence[Member]
     blend: Params
     training: Training
+    protocol: str = "interactions"
+    """That which the reranker's features are for."""
+    repeats: bool = False
 
 
 def fit_ensemble(
@@ -53,10 +60,13 @@ def fit_ensemble(
             plan = plan_text(choice.members, in_full=True)
             steps = [member.steps for member in choice.members]
             fields = {"plan": plan, "steps": steps, "training": dataclasses.asdict(choice.training)}
+            fields |= {"features": [choice.protocol, choice.repeats]}
             run.checkpoints.save("auto", fields, jax.tree.leaves(choice.blend))
     _log.info(f"Chose {plan_text(choice.members)}.")
 
-    state = {"blend": choice.blend, "log_likes": _log_likes(data.interactions)}
+    state = {"blend": choice.blend} | item_tables(
+        data.interactions, choice.protocol, choice.repeats
+    )
     side = SideFeatures()
     for number, member in enumerate(choice.members):
         fit = _refit(member, trials.pop(number, None), data, run)
@@ -68,19 +78,20 @@ def fit_ensemble(
 def _choose(
     planned: Sequence[Member], data: TrainingData, run: Run
 ) -> tuple[_Choice, dict[int, Trial]]:
-    split = validation_split(data.interactions, run.validation)
+    split = validation_split(data.interactions, run)
     search = split and Search(data.interactions, data.side, run, split)
     if search and planned:
         search.follow(planned)
     elif search:
-        search.explore()
+        (explore if run.protocol == "interactions" else explore_over_time)(search)
         search.kept.sort(key=lambda tried: -np.nan_to_num(tried.score))
     if not (search and search.kept):
         members = planned or unvalidated(data.interactions, run)
-        blend = equal_sum(len(members), jax.random.key(run.seed))
+        blend = equal_sum(len(members) + PLAIN_CONTEXT, jax.random.key(run.seed))
         return _Choice(members, blend, Training(run.seed)), {}
 
-    kept, blend, training = _blend(search, prune=not planned)
+    kept, choice = _blend(search, prune=not planned)
+    training = choice.training
     curve = max((tried.fit.training.curve for tried in search.kept), key=len)
     training = dataclasses.replace(
         training,
@@ -89,26 +100,71 @@ def _choose(
         attempts=(*search.attempts, *training.attempts),
     )
     search.kept.clear()
-    return _Choice([tried.member for tried in kept], blend, training), dict(enumerate(kept))
+    return choice._replace(training=training), dict(enumerate(kept))
 
 
-def _blend(search: Search, prune: bool) -> tuple[list[Trial], Params, Training]:
-    """The members worth keeping, their blend, and its results."""
+def _blend(search: Search, prune: bool) -> tuple[list[Trial], _Choice]:
+    """The members worth keeping, and their reranker with its results."""
     kept, split, run = search.kept[:], search.split, search.run
     if len(kept) > 1:
-        # Only a member that reads text needs the users' profiles.
-        reader = max(kept, key=lambda tried: tried.member.model.reads_text).fit
-        task = split.task(reader.model, reader.side, BLEND_USERS)
-        data = RerankerData.gather(kept, task, _log_likes(split.rest), run.seed)
-        refitting = 1.1 * sum(tried.seconds for tried in kept) + 5
+        later = split.with_repeats or split.targets
+        repeats = (
+            run.protocol == "time"
+            and split.targets.likes.nnz < (1 - _FEWEST_REPEATS) * later.likes.nnz
+        )
+        data, task = _gathered([tried.fit for tried in kept], split, run, repeats)
+        scored, refitting = (
+            np.flatnonzero(data.scored),
+            1.1 * sum(tried.seconds for tried in kept) + 5,
+        )
+        # One stretch of time is a small sample of what happens, so the one before it is added.
+        has_time = run.protocol == "time" and run.budget.left() > 1.8 * refitting
+        if has_time and (
+            earlier := validation_split(split.rest, dataclasses.replace(run, validation=0.1))
+        ):
+            fits = [
+                _fit_member(tried.member, earlier.rest, search.priors, run, math.inf)
+                for tried in kept
+            ]
+            data = data.joined(_gathered(fits, earlier, run, repeats)[0])
+            del fits
         used, result = useful(data, kept, lambda: prune and run.budget.left() > refitting)
         kept = [tried for tried, use in zip(kept, used, strict=True) if use]
+    members = [tried.member for tried in kept]
     if len(kept) == 1:
-        return kept, equal_sum(1, jax.random.key(run.seed)), split.with_bands(kept[0].fit)
-    score = agreed(float(result.ndcg.mean()))
+        blend = equal_sum(1 + PLAIN_CONTEXT, jax.random.key(run.seed))
+        return kept, _Choice(members, blend, split.with_bands(kept[0].fit))
+    ndcg = result.ndcg[: len(scored)]
+    score = agreed(float(ndcg.mean()))
     _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
-    training = Training(run.seed, 0, (), split.bands(result.ndcg, task), (Attempt("blend", score),))
-    return kept, data.only(used).learn(), training
+    bands = split.bands(ndcg, task[scored])
+    training = Training(run.seed, 0, (), bands, (Attempt("blend", score),))
+    return kept, _Choice(members, data.only(used).learn(), training, run.protocol, repeats)
+
+
+def _gathered(
+    fits: Sequence[Fit], split: ValidationSplit, run: Run, repeats: bool
+) -> tuple[RerankerData, Task]:
+    reader = max(fits, key=lambda fit: fit.model.reads_text)
+    histories = UserHistories.of(split.rest, reader.model, reader.side)
+    if run.protocol != "interactions" or any(
+        fit.model.reads_recency(TrainingData(split.rest)) for fit in fits
+    ):
+        histories = histories.with_recency(split.rest)
+    task, _ = build_task(
+        histories, (repeats and split.with_repeats) or split.targets, split.history
+    )
+    task = task.sample(BLEND_USERS, np.random.default_rng(0))
+    return RerankerData.gather(
+        fits, task, item_tables(split.rest, run.protocol, repeats), run.seed
+    ), task
+
+
+def _fit_member(
+    member: Member, data: Interactions, priors: SideFeatures, run: Run, seconds: float
+) -> Fit:
+    its_run = run.within(seconds).for_steps(member.steps)
+    return fit_once(member.model, data, priors_for(member.model, priors), its_run)
 
 
 def _refit(member: Member, tried: Trial | None, data: TrainingData, run: Run) -> Fit:
@@ -117,10 +173,7 @@ def _refit(member: Member, tried: Trial | None, data: TrainingData, run: Run) ->
         return tried.fit
     seconds = run.budget.left() + (_OVERRUN - 1) * run.budget.seconds
     if not tried or tried.seconds / 2 <= seconds:
-        priors = priors_for(member.model, data.side)
-        fit = fit_once(
-            member.model, data.interactions, priors, run.within(seconds).for_steps(member.steps)
-        )
+        fit = _fit_member(member, data.interactions, data.side, run, seconds)
         if not tried or fit.training.steps == member.steps:
             return fit
     _log.warning(f"The budget ran out, so {member.name} has not seen the validation likes.")
@@ -138,8 +191,5 @@ def _resumed(planned: Sequence[Member], run: Run) -> _Choice | None:
         [member._replace(steps=steps) for member, steps in members],
         jax.device_put(blend),
         Training.from_fields(fields["training"]),
+        *fields["features"],
     )
-
-
-def _log_likes(data: Interactions) -> Array:
-    return jnp.asarray(np.log1p(data.likes.sum(axis=0)), jnp.float32)

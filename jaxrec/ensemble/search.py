@@ -30,11 +30,9 @@ BLEND_USERS = 10_000
 _CLOSING_SECONDS = 5
 # A VAE that gets fewer passes than this adds nothing to the others.
 _FEWEST_EPOCHS = 6
-# Shares of the budget. EASE's time and size grow fastest, and it adds the least.
-_TEXT_SHARE, _IALS_SHARE, _EASE_SHARE = 0.6, 0.3, 0.06
 # What a setting must score, as a multiple of the best so far. Width costs more, so must earn more.
 _GAIN, _WIDTH_GAIN = 1.001, 1.01
-_NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
+NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
 
 
 class Trial(NamedTuple):
@@ -65,41 +63,22 @@ class Search:
     kept: list[Trial] = dataclasses.field(default_factory=list)
     attempts: list[Attempt] = dataclasses.field(default_factory=list)
 
-    def explore(self) -> None:
-        """Keeps the best setting of each kind of member that there is time and memory for."""
-        sizes = starts.ials_sizes(self.data)
-        ials = self._add(next((size for size in sizes if not self._obstacle(size)), sizes[-1]))
-        for reader in starts.readers(self.data):
-            self._add_vae(reader, _TEXT_SHARE)
-        for member in (plan.member("item_knn"), *starts.svds(self.data)):
-            self._add(member)
-        if ials:
-            self._climb(
-                ials, [["regularization"], ["regularization", "confidence"]], 1.5, _IALS_SHARE
-            )
-        ease = starts.ease(self.data)
-        longest = max(2, _EASE_SHARE * self.run.budget.seconds / 3)
-        too_slow = self._speed.fit_seconds(self._cost(ease)) > longest
-        if tried := self._add(ease, _NO_TIME if too_slow else None):
-            self._climb(tried, [["regularization"]], 2.5, _EASE_SHARE)
-        self._add_vae(plan.member("jova_hinge"), 1)
-        for name in ("ials", "svd"):
-            self._widen(name)
-
     def follow(self, members: Sequence[Member]) -> None:
         """Keeps exactly these members."""
         self.kept += [self._try(member) for member in members]
 
     def spare(self) -> float:
         """The seconds that are not needed to blend and refit what has been kept."""
-        reserved = sum(1.1 * tried.seconds + self._scoring(BLEND_USERS) for tried in self.kept)
+        reserved = self._refits * sum(
+            1.1 * tried.seconds + self._scoring(BLEND_USERS) for tried in self.kept
+        )
         return self.run.budget.left() - reserved - _CLOSING_SECONDS
 
-    def _add(
+    def add(
         self, member: Member, obstacle: str | None = None, seconds: float = math.inf
     ) -> Trial | None:
         """Tries and keeps the member, unless something is in the way."""
-        obstacle = self._obstacle(member) if obstacle is None else obstacle
+        obstacle = self.obstacle(member) if obstacle is None else obstacle
         if obstacle:
             _log.info(f"Skipped {member.text()}: {obstacle}")
         elif tried := self._attempt(member, seconds):
@@ -114,30 +93,30 @@ class Search:
             _log.info(f"Skipped {member.text()}: {error}")
             return None
 
-    def _add_vae(self, member: Member, share: float) -> None:
+    def add_vae(self, member: Member, share: float) -> None:
         model = member.model
         assert isinstance(model, GradientModel)
-        # Half of its share is for training again on all rows.
-        seconds = share * (self.spare() - self._scoring(BLEND_USERS)) / 2.1
+        # Some of its share is for training again.
+        seconds = share * (self.spare() - self._scoring(BLEND_USERS)) / (1 + 1.1 * self._refits)
         steps = _FEWEST_EPOCHS * model.steps_per_epoch(TrainingData(self.data))
-        needed = self._speed.fit_seconds(self._cost(member), steps)
-        obstacle = _NO_TIME if needed > seconds else self._crowding(member)
+        needed = self.speed.fit_seconds(self.cost(member), steps)
+        obstacle = NO_TIME if needed > seconds else self._crowding(member)
         # It ends with a validation, after the deadline.
-        self._add(member, obstacle, seconds - self._scoring(VALIDATION_USERS))
+        self.add(member, obstacle, seconds - self._scoring(VALIDATION_USERS))
 
-    def _obstacle(self, member: Member) -> str:
-        needed = 2 * self._speed.fit_seconds(self._cost(member))
+    def obstacle(self, member: Member) -> str:
+        needed = (1 + self._refits) * self.speed.fit_seconds(self.cost(member))
         needed += self._scoring(VALIDATION_USERS) + self._scoring(BLEND_USERS)
-        return _NO_TIME if needed > self.spare() else self._crowding(member)
+        return NO_TIME if needed > self.spare() else self._crowding(member)
 
     def _crowding(self, member: Member) -> str:
         held = sum(leaf.nbytes for tried in self.kept for leaf in jax.tree.leaves(tried.fit.state))
-        return "" if has_room(self._cost(member), held) else _NO_MEMORY
+        return "" if has_room(self.cost(member), held) else _NO_MEMORY
 
     def _scoring(self, users: int) -> float:
-        return self._speed.scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
+        return self.speed.scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
 
-    def _climb(self, best: Trial, moves: list[list[str]], factor: float, share: float) -> None:
+    def climb(self, best: Trial, moves: list[list[str]], factor: float, share: float) -> None:
         """Scales each move's options up or else down by `factor`, for as long as that gains."""
         place = next(number for number, tried in enumerate(self.kept) if tried is best)
         until = self.run.budget.spent() + min(share * self.run.budget.seconds, self.spare() / 2)
@@ -146,7 +125,10 @@ class Search:
                 origin = best
                 while self.run.budget.spent() + best.seconds < until:
                     old = best.member.model.options
-                    new = {name: max(1, starts.rounded(scale * old[name])) for name in names}
+                    new = {
+                        name: max(name == "confidence", starts.rounded(scale * old[name]))
+                        for name in names
+                    }
                     tried = self._attempt(plan.member(best.member.name, **old | new))
                     if not tried or tried.score <= best.score * _GAIN:
                         break
@@ -154,7 +136,7 @@ class Search:
                 if best is not origin:
                     break
 
-    def _widen(self, name: str) -> None:
+    def widen(self, name: str) -> None:
         """Doubles the vectors of the last such member while that gains, as on large data."""
         places = [number for number, tried in enumerate(self.kept) if tried.member.name == name]
         for place in places[-1:]:
@@ -162,7 +144,7 @@ class Search:
                 best = self.kept[place]
                 latent = 2 * best.member.model.options["latent"]
                 wider = plan.member(name, **best.member.model.options | {"latent": latent})
-                if latent > min(self.data.shape) / 16 or self._obstacle(wider):
+                if latent > min(self.data.shape) / 16 or self.obstacle(wider):
                     break
                 if not (tried := self._attempt(wider)) or tried.score <= best.score * _WIDTH_GAIN:
                     break
@@ -175,16 +157,21 @@ class Search:
             fit = fit_once(model, self.split.rest, priors, run)
         else:
             fit = fit_with_validation(model, self.split, priors, run)
-        tried = Trial(member._replace(steps=fit.training.steps), fit, run.budget.spent())
+        tried = Trial(Member(member.name, fit.model, fit.training.steps), fit, run.budget.spent())
         if fit.training.curve:
             text = tried.member.text()
             self.attempts.append(Attempt(text, tried.score))
             _log.info(f"NDCG@{VALIDATION_K} {tried.score:.4f} in {tried.seconds:3.0f} s: {text}")
         return tried
 
-    def _cost(self, member: Member) -> Cost:
+    @property
+    def _refits(self) -> int:
+        """A member is fitted again on all rows and, over time, on an earlier part too."""
+        return 2 if self.run.protocol == "time" else 1
+
+    def cost(self, member: Member) -> Cost:
         return member.model.cost(TrainingData(self.data))
 
     @cached_property
-    def _speed(self) -> Speed:
+    def speed(self) -> Speed:
         return Speed.measure(self.run.budget.clock)

@@ -41,6 +41,31 @@ def ease(data: Interactions) -> Member:
     return member("ease", regularization=regularization, damping=0.5)
 
 
+def recent_ease(data: Interactions, is_next: bool) -> Member:
+    return member(
+        "ease", **ease(data).model.changed_options, half_life=0 if is_next else 1, neighbours=500
+    )
+
+
+def next_item(data: Interactions, is_next: bool) -> Member:
+    if is_next:
+        return member("next_item", memory=3, regularization=400, popularity_penalty=0)
+    return member(
+        "next_item",
+        memory=6,
+        reach=6,
+        half_life=1,
+        regularization=rounded(100 * data.likes.nnz / data.shape[1]),
+    )
+
+
+def sequence_vae(data: Interactions, is_next: bool) -> Member:
+    """Attention pays only for the very next item, and where each item has many likes."""
+    if is_next and data.likes.nnz > 100 * data.shape[1]:
+        return member("sequence_vae", attention=True, layers=2, dropout=0.1, kl_weight=0.001)
+    return member("sequence_vae")
+
+
 def readers(data: Interactions) -> list[Member]:
     """The member that reads text, if there is any."""
     return [member("vae_hprior")] * (data.texts is not None and any(map(tokenize, data.texts)))

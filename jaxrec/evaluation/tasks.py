@@ -25,17 +25,23 @@ class Task:
 
     def counts(self) -> dict[str, int]:
         """The number of targets, and of those that no list can hold."""
-        known = self.targets[:, : self.queries.exclude.shape[1]]
         return {
             "targets": self.targets.nnz,
-            "unknown_targets": self.targets.nnz - known.nnz,
-            "seen_targets": int(known.multiply(self.queries.exclude).count_nonzero()),
+            "unknown_targets": self.targets[:, self.queries.exclude.shape[1] :].nnz,
+            "seen_targets": int(self.seen_targets().sum()),
         }
+
+    def seen_targets(self) -> np.ndarray:
+        """For each query, how many of its targets it excludes."""
+        known = self.targets[:, : self.queries.exclude.shape[1]]
+        return known.multiply(self.queries.exclude).sum(axis=1).astype(int)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return type(self)(self.queries[rows], self.targets[rows])
 
     def sample(self, size: int, rng: np.random.Generator) -> Self:
         """At most `size` of the queries."""
-        rows = np.sort(rng.permutation(len(self.queries))[:size])
-        return type(self)(self.queries[rows], self.targets[rows])
+        return self[np.sort(rng.permutation(len(self.queries))[:size])]
 
 
 def check_ids(histories: UserHistories, test: Interactions, history: Interactions | None) -> None:
@@ -77,7 +83,10 @@ def check_ids(histories: UserHistories, test: Interactions, history: Interaction
 
 
 def build_task(
-    histories: UserHistories, test: Interactions, history: Interactions | None = None
+    histories: UserHistories,
+    test: Interactions,
+    history: Interactions | None = None,
+    allow_seen: bool = False,
 ) -> tuple[Task, np.ndarray]:
     """Asks for the likes in `test`, of known users or else of the new users in `history`.
 
@@ -92,4 +101,5 @@ def build_task(
     queries = (
         histories.queries(users) if history is None else histories.history_queries(history)[users]
     )
+    queries = queries.allowing_seen() if allow_seen else queries
     return Task(queries, histories.renumber(test, test.liked)[rows]), rows

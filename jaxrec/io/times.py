@@ -1,6 +1,8 @@
 """Reading a column of times."""
 
 import contextlib
+import datetime
+import re
 import warnings
 from typing import NamedTuple
 
@@ -8,7 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from jaxrec.errors import InputError
 from jaxrec.io.cells import GAPS, share_matching
+from jaxrec.options import checked
 
 TIME_OF_DAY = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm])?"
 _DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}([T ].*)?"
@@ -16,6 +20,9 @@ _MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _WORDY_DATE = rf"(\w{{3}},? )?(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?)[, -].*\d\d.*"
 # A year and a day, or seconds since 1970 or their thousandths, from about 1995 to 2033.
 _NUMERIC_DATE = r"(19|20)\d\d[01]\d[0-3]\d|([89]\d{8}|1\d{9})(\d{3}){0,3}(\.\d*)?"
+
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class Times(NamedTuple):
@@ -42,6 +49,32 @@ def parse_times(column: pd.Series) -> Times:
     codes, distinct = pd.factorize(text)
     readings = [np.append(reading, np.nan)[codes] for reading in _from_text(pd.Series(distinct))]
     return Times(readings, np.isnan(readings[0]) & (codes >= 0))
+
+
+def parse_moment(value: object, name: str) -> float:
+    """One date or number, as `parse_times` would read it in a column."""
+    (reading, *others), _ = parse_times(pd.Series([str(value)]))
+    if np.isnan(reading[0]) or any(other[0] != reading[0] for other in others):
+        raise InputError(f"{name} must be a date such as 2024-01-31, or a number, not {value!r}.")
+    return float(reading[0])
+
+
+def parse_duration(value: object, name: str) -> float:
+    """Seconds, from text such as `14d`, a `timedelta`, or a plain number."""
+    match = re.fullmatch(
+        r"([\d.]+) *(|s|min|h|d|w|hours?|days?|weeks?)", str(value).strip().lower()
+    )
+    if isinstance(value, datetime.timedelta):
+        return checked(name, value.total_seconds(), float, above=0)
+    if not match:
+        raise InputError(f"{name} must be a length such as 14d, 2w, 12h or 30min, not {value!r}.")
+    return checked(name, match[1], float, above=0) * _SECONDS[match[2][:1]]
+
+
+def moment_text(seconds: float) -> str:
+    if not 1e8 < seconds < 1e10:
+        return f"{seconds:g}"
+    return str(pd.Timestamp(round(seconds), unit="s")).removesuffix(" 00:00:00")
 
 
 def holds_dates(column: pd.Series) -> bool:

@@ -10,6 +10,8 @@ from flax import linen as nn
 from jax import Array
 from scipy import linalg, sparse
 
+from jaxrec.base.model import State
+from jaxrec.base.query import Query
 from jaxrec.blocks import Nonzeros
 from jaxrec.training.steps import Params
 
@@ -34,7 +36,7 @@ def log_odds(rows: sparse.csr_array) -> np.ndarray:
     return np.log((counts + 0.5) / (rows.shape[0] - counts + 0.5)).astype(np.float32)
 
 
-def over_likes(add: Callable[[Array, Array, Array, Array], Array], likes: Nonzeros) -> Array:
+def _over_likes(add: Callable[[Array, Array, Array, Array], Array], likes: Nonzeros) -> Array:
     """Scores built up by `add(scores, rows, columns, values)`, a few likes at a time."""
     chunks = [
         jnp.pad(part, (0, -len(part) % _LIKES_AT_ONCE)).reshape(-1, _LIKES_AT_ONCE)
@@ -84,3 +86,34 @@ def positive_inverse(matrix: np.ndarray) -> np.ndarray:
         corner[:] = np.tril(corner) + np.tril(corner, -1).T
         inverse[start:end, end:] = inverse[end:, start:end].T
     return inverse.T
+
+
+def own_items(query: Query, half_life: float) -> Nonzeros:
+    """Each like's number of events, halved for each `half_life` since its latest."""
+    assert query.recency
+    likes = query.weighted(half_life=half_life)
+    return likes.with_values(likes.values * query.recency.events)
+
+
+def times_table(likes: Nonzeros, state: State) -> Array:
+    """The likes times an item-item table: dense `weights`, or those of each item's `neighbours`."""
+    weights = state["weights"]
+    if "neighbours" not in state and likes.reads_densely:
+        return likes.dense @ weights
+
+    def add(scores: Array, rows: Array, columns: Array, values: Array) -> Array:
+        places = (rows[:, None], state["neighbours"][columns]) if "neighbours" in state else rows
+        return scores.at[places].add(values[:, None] * weights[columns])
+
+    return _over_likes(add, likes)
+
+
+def strongest(weights: np.ndarray, neighbours: int) -> State:
+    """A table for `times_table` with each row's largest weights, or all for 0 `neighbours`."""
+    if not 0 < neighbours < weights.shape[1] / 2:
+        return {"weights": weights}
+    strips = (-np.abs(weights[start : start + _STRIP]) for start in range(0, len(weights), _STRIP))
+    kept = np.vstack(
+        [np.argpartition(strip, neighbours)[:, :neighbours].astype(np.int32) for strip in strips]
+    )
+    return {"neighbours": kept, "weights": np.take_along_axis(weights, kept, axis=1)}

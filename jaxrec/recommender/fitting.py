@@ -22,20 +22,28 @@ from jaxrec.data.interactions import Interactions
 from jaxrec.data.reading import Data, read, reading_options
 from jaxrec.data.splits import Validation
 from jaxrec.data.titles import Titles, TitleSource
+from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import InputError, OutOfMemory
 from jaxrec.io import folders
 from jaxrec.options import as_text, checked
 from jaxrec.recommender.recommender import Recommender
 from jaxrec.recommender.storage import path_digest
-from jaxrec.retrieval.scorer import popularity
+from jaxrec.retrieval.scorer import fallback_scores
 from jaxrec.text.profiles import Priors, Profiles
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.checkpoints import Checkpoints
 from jaxrec.training.devices import require_own_process
 from jaxrec.training.fitting import fit_model
 from jaxrec.training.run import Budget, Callback, Clock, Run
+from jaxrec.training.validation import settled_protocol
 
 _log = logging.getLogger(__name__)
+
+_VALIDATING = {
+    "time": "Validating by time, on the latest events. protocol=interactions gives a random split.",
+    "last": "Validating on each user's last like.",
+    "interactions": "Validating on a random split of the likes.",
+}
 
 
 def fit(
@@ -47,6 +55,7 @@ def fit(
     epochs: int | None = None,
     steps: int | None = None,
     validation: Validation = 0.1,
+    protocol: str | None = None,
     user_priors: Priors | None = None,
     item_priors: Priors | None = None,
     titles: "TitleSource | None" = None,
@@ -74,6 +83,9 @@ def fit(
         validation: the share of likes held out for early stopping, after which the model
             is trained afresh on all rows; or such a split of `data`, as from `hold_out_latest`.
             Or users from `hold_out_users`, and it is trained once.
+        protocol: what to aim at and validate by: `time` for what users will like next, `last` for
+            each user's very next item, or `interactions` for likes missing at random. By default
+            it is `time` if the data has real times, and else `interactions`.
         user_priors: your own side information on users, in place of their text.
         item_priors: likewise for items.
         titles: the items' names, in any form that `read_titles` takes.
@@ -105,12 +117,15 @@ def fit(
     priors = SideFeatures(
         _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
     )
+    run.protocol = settled_protocol(data, protocol, run.validation)
     where = run.layout(data.shape)
     if out is not None:
         seconds = checked("checkpoint_seconds", checkpoint_seconds, float, least=0)
         job = _job(name, config, data, priors, run)
         run.checkpoints = Checkpoints.open(Path(out).expanduser(), job, resume, seconds)
     _log.info(f"Fitting {name} on {data.summary()}. It runs on {where}.")
+    if run.validation and (config.stops_early or isinstance(config, Auto)):
+        _log.info(_VALIDATING[run.protocol])
     try:
         config, state, training, side = fit_model(config, data, priors, run)
     except InputError as error:
@@ -118,7 +133,10 @@ def fit(
         if run.checkpoints and not resume and not isinstance(error, OutOfMemory):
             run.checkpoints.remove()
         raise
-    histories, fallback = UserHistories.of(data, config, side), popularity(data)
+    histories, fallback = (
+        UserHistories.of(data, config, side, run.protocol),
+        fallback_scores(data, run.protocol),
+    )
     inputs = tuple(map(path_digest, data.source.files))
     fitted = Recommender(
         name, config, state, training, data.conventions, histories, names, fallback, inputs
@@ -137,7 +155,7 @@ def _job(
     return {
         "model": name,
         **{option: as_text(value) for option, value in model.options.items()},
-        **{setting: getattr(run, setting) for setting in ("seed", "epochs", "steps")},
+        **{setting: getattr(run, setting) for setting in ("seed", "epochs", "steps", "protocol")},
         "budget": as_text(run.budget.seconds),
         "optimizer": "your own" if run.optimizer else "Adam",
         "data with the checksum": _checksum(data),

@@ -36,6 +36,11 @@ def _from_2(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
         "conventions": fields["conventions"] | {"rule": rule, "event_weights": {}},
         "inputs": [],
     }
+    if fields["model"] in ("ease", "ials", "item_knn"):
+        fields["options"] = fields["options"] | {"weight_power": 0}
+    elif fields["model"] == "auto":
+        plan = re.sub(r"\b(ease|ials|item_knn)\(", r"\1(weight_power=0 ", fields["options"]["plan"])
+        fields["options"] = {"plan": plan}
     if fields["falls_back"]:
         likes = np.bincount(arrays["likes/indices"], minlength=len(fields["item_ids"]))
         return fields, arrays | {"fallback": likes.astype(np.float32)}

@@ -110,10 +110,13 @@ def read_history(fitted: Fitted, history: Data) -> Interactions:
 def _new_user(fitted: Fitted, items: list[Any], texts: list[Any]) -> Queries:
     if texts:
         _require_reader(fitted)
-    columns = _known_items(fitted, items)
+    found = _found_items(fitted, items)[::-1]
+    columns, later = np.unique(found[found >= 0], return_index=True)  # The last item is the latest.
     likes = binary_matrix(np.zeros_like(columns), columns, (1, len(fitted.histories.item_ids)))
     texts = [text if isinstance(text, str) else "" for text in texts]
-    queries = fitted.histories.new_queries(likes, likes, texts, np.zeros(len(texts), int))
+    queries = fitted.histories.new_queries(
+        likes, likes, texts, np.zeros(len(texts), int), later.argsort().argsort()
+    )
     if texts and not queries.has_words.any():
         outcome = "comes from the items alone" if len(columns) else "is not personal"
         _log.warning(f"The model knows no word of the text, so the list {outcome}.")

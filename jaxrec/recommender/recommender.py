@@ -96,7 +96,7 @@ class Recommender(Fitted):
 
         Args:
             users: ids of users that the model was fitted on.
-            items: the likes of one new user, who is called "new" in the result.
+            items: the likes of one new user, oldest first, who is called "new" in the result.
             text: that user's words, as one review or several.
             history: the items, the reviews or both of some users, in any form that `read` takes.
                 The rows of a user whom the model knows add to their past.
@@ -218,12 +218,19 @@ class Recommender(Fitted):
         return np.array(self.model.item_vectors(self.state))
 
     def evaluate(
-        self, test: Data, k: int = 10, *, history: "Data | None" = None, **reading: Any
+        self,
+        test: Data,
+        k: int = 10,
+        *,
+        history: "Data | None" = None,
+        allow_seen: bool = False,
+        **reading: Any,
     ) -> dict[str, float]:
         """Scores lists against the likes in `test`.
 
         The users are those that the model knows or, given `history`, the new users in it. A liked
-        item that the model does not know, or that the user had already seen, is a miss.
+        item that the model does not know, is a miss, as is one that the user had already seen
+        unless `allow_seen` is set.
 
         Returns:
             The mean of each of `jaxrec.metrics` under keys such as `ndcg@10`, the catalogue's
@@ -232,7 +239,7 @@ class Recommender(Fitted):
             `unknown_targets` and `seen_targets` among them.
         """
         k = checked("k", k, int, least=1)
-        result, _, counts = self._evaluate(test, k, history, reading)
+        result, _, counts = self._evaluate(test, k, history, allow_seen, reading)
         return result.summary(k) | counts
 
     def evaluate_by_user(
@@ -241,11 +248,14 @@ class Recommender(Fitted):
         k: int | Sequence[int] = 10,
         *,
         history: "Data | None" = None,
+        allow_seen: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
         """The values behind the means of `evaluate`, a row for each user, at one `k` or several."""
         cutoffs = checked("k", k, tuple[int, ...], least=1)
-        result, users, _ = self._evaluate(test, max(cutoffs, default=1), history, reading)
+        result, users, _ = self._evaluate(
+            test, max(cutoffs, default=1), history, allow_seen, reading
+        )
         columns = {name: values for k in cutoffs for name, values in result.by_user(k).items()}
         return pd.DataFrame(columns, users.rename("user"))
 
@@ -290,13 +300,13 @@ class Recommender(Fitted):
             raise InputError(f"{self.name} does not look at what a user likes. Fit another model.")
 
     def _evaluate(
-        self, test: Data, k: int, history: "Data | None", reading: dict[str, Any]
+        self, test: Data, k: int, history: "Data | None", allow_seen: bool, reading: dict[str, Any]
     ) -> tuple[Evaluation, pd.Index, dict[str, int]]:
         data = read(test, conventions=self.conventions, **reading)
         data = self.titles.identified(data) if self.titles else data
         shown = None if history is None else read_history(self, history)
         check_ids(self.histories, data, shown)
-        task, rows = build_task(self.histories, data, shown)
+        task, rows = build_task(self.histories, data, shown, allow_seen)
         left_out = int(np.count_nonzero(np.diff(data.likes.indptr))) - len(rows)
         counts = {"users": len(rows), "unknown_users": left_out} | task.counts()
         return evaluate(self._scorer(), task, k), data.user_ids.values[rows], counts

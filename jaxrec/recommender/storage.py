@@ -19,6 +19,7 @@ from jaxrec.base.registry import MODELS, configure
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Conventions
 from jaxrec.data.ratings import LikeRule
+from jaxrec.data.timeline import Scales
 from jaxrec.data.titles import Titles
 from jaxrec.ensemble.plan import named_parts
 from jaxrec.errors import InputError
@@ -61,6 +62,8 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     }
     if fitted.fallback is not None:
         tree["fallback"] = fitted.fallback
+    if histories.scales:
+        tree["recency"], tree["scales"] = histories.recency, histories.scales._asdict()
     if histories.profiles:
         tree["profiles"] = histories.profiles._asdict()
     if histories.reader:
@@ -82,6 +85,7 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
     )
     profiles = Profiles(**tree["profiles"]) if "profiles" in tree else None
     reader = TextReader.from_parts(fields["text"], tree["text"]) if "text" in tree else None
+    scales = Scales(**tree["scales"]) if "scales" in tree else None
     conventions = fields["conventions"]
     return Fitted(
         fields["model"],
@@ -91,7 +95,9 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
         Conventions(
             LikeRule(**conventions["rule"]), conventions["choices"], conventions["event_weights"]
         ),
-        UserHistories(user_ids, item_ids, likes, seen, profiles, reader),
+        UserHistories(
+            user_ids, item_ids, likes, seen, profiles, reader, tree.get("recency"), scales
+        ),
         fields["titles"] and Titles(item_ids, np.array(fields["titles"], object)),
         jax.device_put(tree.get("fallback")),
         tuple(fields["inputs"]),

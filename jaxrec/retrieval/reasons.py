@@ -11,6 +11,7 @@ from scipy import sparse
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.query import Queries
 from jaxrec.data.interactions import binary_matrix
+from jaxrec.data.timeline import positions_within
 from jaxrec.retrieval.filters import Filters
 from jaxrec.retrieval.lists import in_batches, top_lists
 from jaxrec.retrieval.scorer import Scorer
@@ -46,9 +47,14 @@ def effects(
 
     def scores_without(removed: np.ndarray) -> np.ndarray:
         rows, places = np.nonzero(likes != removed[:, None])
-        histories = binary_matrix(rows, likes[places], (len(removed), catalogue))
+        recency = None if query.recency is None else query.recency[places]
+        if recency is not None:
+            recency[:, 0] = positions_within(rows, recency[:, 0])
+        shorter = binary_matrix(rows, likes[places], (len(removed), catalogue))
         copies = query[np.zeros(len(removed), int)]
-        variants = dataclasses.replace(copies, users=np.full(len(removed), -1), history=histories)
+        variants = dataclasses.replace(
+            copies, users=np.full(len(removed), -1), history=shorter, recency=recency
+        )
         return in_batches(lambda batch, _: score(batch)[:, items], variants, catalogue)
 
     # The first variant removes nothing. Groups are padded alike, so that few are compiled.

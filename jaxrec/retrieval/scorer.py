@@ -9,6 +9,7 @@ from jax import Array
 from jaxrec.base.model import Gaussian, Model, State
 from jaxrec.base.query import Query
 from jaxrec.data.interactions import Interactions
+from jaxrec.data.timeline import USUAL_HALF_LIFE, trend
 
 
 class Scorer(NamedTuple):
@@ -31,10 +32,21 @@ class Scorer(NamedTuple):
         return jnp.where(((query.lengths > 0) | query.has_words)[:, None], scores, fallback)
 
     @jax.jit
+    def signals(self, query: Query) -> list[Array]:
+        return self.model.signals(self.state, query, self.key)
+
+    @jax.jit
     def encode(self, query: Query) -> Gaussian:
         return self.model.encode(self.state, query, self.key)
 
 
 def popularity(data: Interactions) -> Array:
-    """The usual fallback: each item's number of likes."""
+    """Each item's number of likes."""
     return jnp.asarray(data.likes.sum(axis=0), jnp.float32)
+
+
+def fallback_scores(data: Interactions, protocol: str | None) -> Array:
+    """For a stranger: what is trending if the aim is the future, and else what is popular."""
+    if protocol not in ("time", "last"):
+        return popularity(data)
+    return jnp.asarray(trend(data, USUAL_HALF_LIFE))

@@ -8,9 +8,10 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import pandas as pd
 
 from jaxrec.base.histories import UserHistories
@@ -25,12 +26,13 @@ from jaxrec.evaluation.evaluator import evaluate
 from jaxrec.evaluation.tasks import build_task, check_ids
 from jaxrec.io.atomic import replacing
 from jaxrec.options import checked
-from jaxrec.retrieval.scorer import Scorer, popularity
+from jaxrec.retrieval.scorer import Scorer, fallback_scores
 from jaxrec.selection.tuning import limits, tune
 from jaxrec.statistics import estimate, holm
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.fitting import fit_model
 from jaxrec.training.run import Budget, Clock, Run
+from jaxrec.training.validation import settled_protocol
 
 _log = logging.getLogger(__name__)
 
@@ -46,6 +48,8 @@ class Comparison:
     users: int
     failures: dict[str, str]
     """Why a model has no row."""
+    by_window: pd.DataFrame
+    """Each model's mean NDCG in each window of a backtest."""
 
     def __repr__(self) -> str:
         rows = {
@@ -53,6 +57,11 @@ class Comparison:
                 f"NDCG@{self.k}": f"{row.ndcg:.4f} ± {row.margin:.4f}",
                 "gap to best": f"{row.gap:+.4f} ± {row.gap_margin:.4f}" if place else "",
                 "p": ("<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}") if place else "",
+                **(
+                    self.by_window.loc[row.Index].map("{:.4f}".format)
+                    if self.by_window.shape[1] > 1
+                    else {}
+                ),
                 f"recall@{self.k}": f"{row.recall:.4f}",
                 "coverage": f"{row.coverage:.1%}",
                 "fit": f"{row.seconds:.1f} s",
@@ -62,7 +71,7 @@ class Comparison:
         return "\n".join(
             [
                 pd.DataFrame(rows).T.to_string(),
-                f"\n95% intervals over {self.users} users; one fit of each model.",
+                f"\n95% intervals over {self.users} users; one fit of each model to each split.",
                 "p: paired t-test against the best, with Holm's correction for all pairs.",
                 *(f"{model} was left out. {why}" for model, why in self.failures.items()),
             ]
@@ -88,7 +97,7 @@ class Comparison:
 
 
 def compare(
-    data: "Data | Split",
+    data: "Data | Split | list[Split]",
     models: Sequence[ModelLike] | Mapping[str, ModelLike],
     *,
     options: Mapping[str, Mapping[str, Any]] | None = None,
@@ -97,16 +106,18 @@ def compare(
     epochs: int | None = None,
     trials: int | None = None,
     budget: float | None = None,
+    allow_seen: bool = False,
     progress: bool = True,
     clock: Clock = time.monotonic,
     **reading: Any,
 ) -> Comparison:
     """Fits each model on the same split, and scores it on the test part.
 
-    A model that cannot be fitted to the data is left out, with the reason.
+    A model that cannot be fitted to the data is left out, with the reason. A comparison over
+    time always includes `popular` and `trending`, and `buy_again` if seen items are allowed.
 
     Args:
-        data: the result of `jaxrec.split`, or data for its default protocol.
+        data: the result of `jaxrec.split` or of `jaxrec.backtests`, or data to split at random.
         models: names that `jaxrec models` lists, or model objects; in a dict, to label them.
         options: for any of those, options in place of its defaults.
         k: the length of a list.
@@ -114,50 +125,118 @@ def compare(
         epochs: as in `fit`.
         trials: if given, each model is first tuned with this many, as in `tune`.
         budget: likewise, in seconds for each model. For `auto` it is that of its fit.
+        allow_seen: whether a user's own items may be listed. Give it to `split` too.
         progress: whether to draw progress bars on stderr.
         clock: as in `fit`.
         **reading: as in `read`.
     """
-    k = checked("k", k, int, least=1)
-    _, seconds = limits(trials, budget)
-    given = _labelled(models, options or {})
-    parts = data if isinstance(data, Split) else split(read(data, **reading))
-    run = Run(seed, epochs, parts.validation, progress, budget=Budget(clock=clock))
-    # Test data that does not match fails before any fit does.
-    known = UserHistories.of(parts.train, Auto(), SideFeatures())
-    check_ids(known, parts.test, parts.history)
-    build_task(known, parts.test, parts.history)
-    rows, scores, failures = {}, {}, {}
-    for model, (config, chosen) in given.items():
-        _log.info(f"Fitting {model}.")
-        tunes_itself = isinstance(config, Auto)
+    k, (_, seconds) = checked("k", k, int, least=1), limits(trials, budget)
+    splits = [data] if isinstance(data, Split) else data
+    if not (isinstance(splits, list) and splits and isinstance(splits[0], Split)):
+        splits = [split(read(data, **reading), allow_seen=allow_seen)]
+    runs = [
+        Run(seed, epochs, each.validation, progress, budget=Budget(clock=clock)) for each in splits
+    ]
+    for parts, run in zip(splits, runs, strict=True):
+        run.protocol = settled_protocol(parts.train, None, run.validation)
+        # Test data that does not match fails before any fit does.
+        known = UserHistories.of(parts.train, Auto(), SideFeatures())
+        check_ids(known, parts.test, parts.history)
+        build_task(known, parts.test, parts.history)
+    simple = ["popular", "trending", *["buy_again"] * allow_seen] * (
+        runs[0].protocol != "interactions"
+    )
+    tuning = None if trials is None and budget is None else {"trials": trials, "budget": budget}
+    results, failures = {}, {}
+    for label, (model, chosen) in _labelled(models, options or {}, simple).items():
+        _log.info(f"Fitting {label}.")
         try:
-            if not tunes_itself and (trials is not None or budget is not None):
-                settings: dict[str, Any] = {"trials": trials, "budget": budget, "epochs": epochs}
-                settings |= {"seed": seed, "validation": parts.validation, "clock": clock}
-                chosen = tune(parts.train, config, **settings, **chosen).best.options
-                config = config.replace(**chosen)
-            its_run = run.within(seconds if tunes_itself else math.inf)
-            fit = fit_model(config, parts.train, SideFeatures(), its_run)
+            results[label] = [
+                _result(
+                    *_tuned(model, chosen, parts, run, tuning),
+                    parts,
+                    run.within(seconds if isinstance(model, Auto) else math.inf),
+                    k,
+                    allow_seen,
+                )
+                for parts, run in zip(splits, runs, strict=True)
+            ]
         except InputError as error:
-            failures[model] = str(error)
-            continue
-        spent = its_run.budget.spent()
-        histories = UserHistories.of(parts.train, fit.model, fit.side)
-        scorer = Scorer(fit.model, fit.state, jax.random.key(run.seed), popularity(parts.train))
-        result = evaluate(scorer, build_task(histories, parts.test, parts.history)[0], k)
-        scores[model], summary = result.by_user(k)[f"ndcg@{k}"], result.summary(k)
-        means = {name: summary[f"{name}@{k}"] for name in ("recall", "coverage")}
-        rows[model] = means | {"seconds": spent, "options": chosen}
-    if not rows:
+            failures[label] = str(error)
+    if not results:
         raise InputError(next(iter(failures.values())))
-    by_user = pd.DataFrame(scores)
+    return _comparison(results, k, failures)
+
+
+class _Result(NamedTuple):
+    ndcg: pd.Series
+    """By the text of each user's id."""
+    recall: float
+    coverage: float
+    seconds: float
+    options: dict[str, Any]
+
+
+def _tuned(
+    model: Model, chosen: dict[str, Any], parts: Split, run: Run, bounds: dict[str, Any] | None
+) -> tuple[Model, dict[str, Any]]:
+    if bounds is None or isinstance(model, Auto):
+        return model, chosen
+    settings: dict[str, Any] = {
+        "seed": run.seed,
+        "epochs": run.epochs,
+        "validation": run.validation,
+        "clock": run.budget.clock,
+    }
+    best = tune(parts.train, model, **settings, **bounds, **chosen).best.options
+    return model.replace(**best), best
+
+
+def _result(
+    model: Model, chosen: dict[str, Any], parts: Split, run: Run, k: int, allow_seen: bool
+) -> _Result:
+    fit = fit_model(model, parts.train, SideFeatures(), run)
+    seconds = run.budget.spent()
+    histories = UserHistories.of(parts.train, fit.model, fit.side, run.protocol)
+    task, rows = build_task(histories, parts.test, parts.history, allow_seen)
+    fallback = fallback_scores(parts.train, run.protocol)
+    result = evaluate(Scorer(fit.model, fit.state, jax.random.key(run.seed), fallback), task, k)
+    means, users = result.summary(k), parts.test.user_ids.values[rows].astype(str)
+    ndcg = pd.Series(result.ndcg_by_user(k), users)
+    return _Result(ndcg, means[f"recall@{k}"], means[f"coverage@{k}"], seconds, chosen)
+
+
+def _comparison(
+    results: Mapping[str, list[_Result]], k: int, failures: dict[str, str]
+) -> Comparison:
+    # A user who is in several windows is still one observation.
+    by_user = pd.DataFrame(
+        {
+            label: pd.concat([each.ndcg for each in windows]).groupby(level=0).mean()
+            for label, windows in results.items()
+        }
+    )
+    rows = {
+        label: {
+            name: np.mean([getattr(each, name) for each in windows])
+            for name in ("recall", "coverage", "seconds")
+        }
+        | {"options": windows[-1].options}
+        for label, windows in results.items()
+    }
     table = _against_best(by_user).join(pd.DataFrame.from_dict(rows, "index"))
-    return Comparison(table, k, len(by_user), failures)
+    by_window = pd.DataFrame(
+        [[each.ndcg.mean() for each in results[label]] for label in table.index], table.index
+    )
+    return Comparison(
+        table, k, len(by_user), failures, by_window.rename(columns=lambda n: f"window {n + 1}")
+    )
 
 
 def _labelled(
-    models: Sequence[ModelLike] | Mapping[str, ModelLike], options: Mapping[str, Mapping[str, Any]]
+    models: Sequence[ModelLike] | Mapping[str, ModelLike],
+    options: Mapping[str, Mapping[str, Any]],
+    simple: list[str],
 ) -> dict[str, tuple[Model, dict[str, Any]]]:
     """Each distinct model and the options chosen for it, once all are known to be valid."""
     if not isinstance(models, Mapping):
@@ -170,6 +249,7 @@ def _labelled(
         models = dict(zip(labels, listed, strict=True))
     if not models:
         raise InputError("Name at least one model to compare.")
+    models = {**models, **{name: name for name in simple if name not in models}}
     for label in options.keys() - models.keys():
         raise unknown("model", label, models, of="this comparison")
     given = {}

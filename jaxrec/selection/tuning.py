@@ -18,7 +18,7 @@ from jaxrec.options import as_text, checked
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.fitting import fit_with_validation
 from jaxrec.training.run import Budget, Clock, Run
-from jaxrec.training.validation import validation_split
+from jaxrec.training.validation import settled_protocol, validation_split
 
 _log = logging.getLogger(__name__)
 
@@ -56,6 +56,7 @@ def tune(
     seed: int = 0,
     epochs: int | None = None,
     validation: Validation = 0.1,
+    protocol: str | None = None,
     clock: Clock = time.monotonic,
     **fixed: Any,
 ) -> Tuning:
@@ -70,6 +71,7 @@ def tune(
         seed: fixes the search and each fit, though a budget also depends on the machine's speed.
         epochs: as in `fit`.
         validation: as in `fit`.
+        protocol: as in `fit`.
         clock: as in `fit`.
         **fixed: options that are kept as given and not searched; and any of `read`'s.
     """
@@ -84,7 +86,9 @@ def tune(
         option: values for option, values in defaults.search_space.items() if option not in kept
     }
     search = _Search(space, defaults.options, run.seed)
-    split = validation_split(read(data, **reading), run.validation)
+    data = read(data, **reading)
+    run.protocol = settled_protocol(data, protocol, run.validation)
+    split = validation_split(data, run)
     if split is None:
         raise InputError("Tuning needs likes to validate on. Raise validation, or use more data.")
     defaults.side_features(split.rest, SideFeatures())  # Fitted once, before the clock starts.

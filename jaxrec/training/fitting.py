@@ -9,6 +9,7 @@ import numpy as np
 from jaxrec.base.model import Fit, Model, State, TrainingData, Validate
 from jaxrec.base.records import VALIDATION_K, best_of
 from jaxrec.data.interactions import Interactions
+from jaxrec.data.splits import HeldOutLikes
 from jaxrec.errors import Diverged, InputError, OutOfMemory, is_out_of_memory
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.devices import agreed
@@ -22,7 +23,7 @@ _log = logging.getLogger(__name__)
 def fit_model(model: Model, data: Interactions, priors: SideFeatures, run: Run) -> Fit:
     """Fits any model on all of `data`."""
     require_likes(data)
-    split = model.stops_early and not run.steps and validation_split(data, run.validation)
+    split = model.stops_early and not run.steps and validation_split(data, run)
     if not split:
         return fit_once(model, data, priors, run)
     # Half of the time is kept for training on all rows.
@@ -50,6 +51,10 @@ def fit_with_validation(
     """Fits the rest of the split, and keeps the state that does best on its targets."""
     data = _prepared(model, split.rest, priors, run)
     task = split.task(model, data.side)
+    if isinstance(
+        run.validation, HeldOutLikes
+    ):  # A model that validates by itself has only the rest.
+        run = dataclasses.replace(run, validation=0.1)
 
     def validate(state: State) -> float:
         return agreed(float(split.ndcg_by_user(model, state, task, run.seed).mean()))
@@ -64,7 +69,7 @@ def require_likes(data: Interactions) -> None:
 
 def _prepared(model: Model, data: Interactions, priors: SideFeatures, run: Run) -> TrainingData:
     require_likes(data)
-    prepared = TrainingData(data, model.side_features(data, priors))
+    prepared = TrainingData(data, model.side_features(data, priors), run.protocol)
     check_memory(model, prepared, run.layout(data.shape))
     return prepared
 

@@ -53,6 +53,7 @@ class Run:
     checkpoints: Checkpoints | None = None
     callback: Callback | None = None
     optimizer: optax.GradientTransformation | None = None
+    protocol: str = "interactions"
 
     def __post_init__(self) -> None:
         self.seed = checked("seed", self.seed, int, least=0, below=2**32)

@@ -2,28 +2,43 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
 from jaxrec.base.histories import UserHistories
-from jaxrec.base.model import Fit, Model, State
+from jaxrec.base.model import Fit, Model, State, TrainingData
 from jaxrec.base.records import VALIDATION_K, Band, Training, bands
 from jaxrec.base.registry import configure
 from jaxrec.data.interactions import Interactions
-from jaxrec.data.splits import HeldOutLikes, HeldOutUsers, Validation, hold_out
+from jaxrec.data.splits import (
+    HeldOutLikes,
+    HeldOutUsers,
+    Validation,
+    hold_out,
+    hold_out_last,
+    hold_out_latest,
+    latest_moment,
+    without_repeats,
+)
+from jaxrec.data.timeline import has_times
 from jaxrec.errors import InputError
 from jaxrec.evaluation.evaluator import evaluate
 from jaxrec.evaluation.tasks import Task, build_task
-from jaxrec.retrieval.scorer import Scorer, popularity
+from jaxrec.options import checked
+from jaxrec.retrieval.scorer import Scorer, fallback_scores, popularity
 from jaxrec.text.side import SideFeatures
+from jaxrec.training.devices import agreed
+from jaxrec.training.run import Run
 
 _log = logging.getLogger(__name__)
 
 # Fewer users than this choose a length by chance.
 _FEWEST_USERS = 30
+_M = TypeVar("_M", bound=Model)
 
 
 class ValidationSplit(NamedTuple):
@@ -33,14 +48,20 @@ class ValidationSplit(NamedTuple):
     targets: Interactions
     history: Interactions | None = None
     """What a model is shown of the targets' users, if they are not in `rest`."""
+    with_repeats: Interactions | None = None
+    """The targets, and any returns to items that are in `rest`."""
 
     def task(self, model: Model, side: SideFeatures, users: int | None = None) -> Task:
         """For a sample of `users`, by default as many as the model validates on."""
-        task, _ = build_task(UserHistories.of(self.rest, model, side), self.targets, self.history)
+        task, _ = build_task(
+            UserHistories.of(self.rest, model, side, self.rest.protocol), self.targets, self.history
+        )
         return task.sample(users or model.validation_size(), np.random.default_rng(0))
 
     def ndcg_by_user(self, model: Model, state: State, task: Task, seed: int) -> np.ndarray:
-        score = Scorer(model, state, jax.random.key(seed), popularity(self.rest))
+        score = Scorer(
+            model, state, jax.random.key(seed), fallback_scores(self.rest, self.rest.protocol)
+        )
         return evaluate(score, task, VALIDATION_K).ndcg_by_user(VALIDATION_K)
 
     def bands(self, by_user: np.ndarray, task: Task) -> tuple[Band, ...]:
@@ -57,19 +78,86 @@ class ValidationSplit(NamedTuple):
         return dataclasses.replace(fit.training, bands=self.bands(by_user, task))
 
 
-def validation_split(data: Interactions, validation: Validation) -> ValidationSplit | None:
-    """Holds out what `validation` says, or gives None if that is too little to go by."""
+def settled_protocol(data: Interactions, protocol: str | None, validation: Validation) -> str:
+    """What a fit aims at and validates by: what was asked, or else time if the times say enough."""
+    if protocol is not None:
+        protocol = checked("protocol", protocol, Literal["time", "last", "interactions"])
+    if isinstance(validation, tuple):
+        own = (isinstance(validation, HeldOutLikes) and validation.rest.protocol) or "interactions"
+        if protocol not in (None, own):
+            raise InputError(f"validation is a split by {own}, but protocol is {protocol}.")
+        return own
+    if protocol == "time":
+        latest_moment(data, 0.1)  # Says what is wrong with the times.
+    if protocol or data.protocol in ("last", "interactions"):
+        return protocol or str(data.protocol)
+    if data.source.time_fault:
+        _log.warning(f"The times are not used. {data.source.time_fault}")
+    elif data.events.times is not None:
+        share = validation or 0.1
+        if has_times(data) and _says_enough(data, _split(data, "time", share), share):
+            return "time"
+        _log.info("The times say too little to validate by, so they are not used for that.")
+    return "interactions"
+
+
+def validation_split(data: Interactions, run: Run) -> ValidationSplit | None:
+    """Holds out what the run says, or gives None if that is too little to go by."""
+    validation = run.validation
     if isinstance(validation, HeldOutUsers):
         return ValidationSplit(data, validation.targets, validation.history)
     if not validation:
         return None
-    if not isinstance(validation, HeldOutLikes):
-        # One split serves every model and seed, so their scores compare and they share features.
-        validation = data.derived(validation, partial(hold_out, data, validation))
-    rest, held = validation
+    rest, held = (
+        validation if isinstance(validation, tuple) else _split(data, run.protocol, validation)
+    )
     if rest.user_ids is not data.user_ids or rest.item_ids is not data.item_ids:
         raise InputError("validation must be a split of the very data that is being fitted.")
-    if np.count_nonzero(np.diff(held.likes.indptr)) < _FEWEST_USERS:
+    if run.protocol == "time":  # Users who come after the cut would all get the same list.
+        held = held.subset(np.diff(rest.seen.indptr)[held.users] > 0)
+    targets = without_repeats(rest, held)
+    if _users_with_likes(targets) < _FEWEST_USERS:
         _log.warning("Too few users have likes to spare for validation, so there is none.")
         return None
-    return ValidationSplit(rest, held)
+    return ValidationSplit(rest, targets, None, held)
+
+
+def _split(data: Interactions, protocol: str, share: float) -> HeldOutLikes:
+    """One split serves every model and seed, so their scores compare and they share features."""
+    ways = {
+        "time": partial(hold_out_latest, data, share, allow_seen=True),
+        "last": partial(hold_out_last, data),
+        "interactions": partial(hold_out, data, share),
+    }
+    return data.derived((protocol, share), ways[protocol])
+
+
+def _says_enough(data: Interactions, parts: HeldOutLikes, share: float) -> bool:
+    """False if most rows share a time, or if the times follow the users or the items."""
+    rest, held = parts[0], without_repeats(*parts)
+    met = (np.diff(rest.seen.indptr)[held.users] > 0) & (rest.seen.sum(axis=0)[held.items] > 0)
+    is_even = share / 4 < len(parts.held.events) / len(data.events) < 3 * share
+    return is_even and _users_with_likes(held.subset(met)) >= _FEWEST_USERS
+
+
+def _users_with_likes(data: Interactions) -> int:
+    return int(np.count_nonzero(np.diff(data.likes.indptr)))
+
+
+def best_on_validation(
+    models: Sequence[_M], data: TrainingData, run: Run, allow_seen: bool = False
+) -> _M:
+    """Of some models that take no time to fit, the best; the first if there is no validation."""
+    if len(models) == 1 or not (split := validation_split(data.interactions, run)):
+        return models[0]
+    split = (
+        split._replace(targets=split.with_repeats) if allow_seen and split.with_repeats else split
+    )
+    task = split.task(models[0], SideFeatures())
+    task = Task(task.queries.allowing_seen(), task.targets) if allow_seen else task
+
+    def score(model: Model) -> float:
+        state = model.fit(data._replace(interactions=split.rest), run).state
+        return agreed(float(split.ndcg_by_user(model, state, task, run.seed).mean()))
+
+    return max(models, key=score)

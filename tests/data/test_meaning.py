@@ -172,6 +172,7 @@ def test_other_kinds_of_table_read_alike(tmp_path):
         ("0123456789,A1KLRMWW2FWPL4,5.0,1400000000\n", {"A1KLRMWW2FWPL40123456789"}),
         ("1,7,1400000000\n1,8,1400000009\n", {"17", "18"}),
         ('user\titem\n1\t"a\n2\tb"\n', {'1"a', '2b"'}),
+        ("user,item\n1,a b\n1,a\u00a0b\n", {"1a b"}),
         ("user,item\n7,a\n7.0,b\n", {"7a", "7b"}),
         ("user,item\n\u00e9,a\ne\u0301,b\n", {"\u00e9a", "\u00e9b"}),
     ],

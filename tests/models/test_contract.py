@@ -11,6 +11,7 @@ PLAN = "ials(latent=16 regularization=15) + item_knn + svd(latent=8) + mult_dae(
 OPTIONS = {
     "auto": {"plan": PLAN},
     "ials": {"latent": 16},
+    "sequence_vae": {"latent": 8, "window": 12, "learning_rate": 0.02, "patience": 2},
     "jca": {"latent": 16, "learning_rate": 0.02, "patience": 2},
     "vae_tr": {"text_width": 8},
     "text_knn": {"text_width": 32},
@@ -22,7 +23,7 @@ class TestBuiltIn(ModelContract):
     @classmethod
     def config(cls, request):
         name, options = request.param, {}
-        if "kl_weight" in jaxrec.MODELS[name].declarations or name == "mult_dae":
+        if "likelihood" in jaxrec.MODELS[name].declarations:
             options = {"hidden": 24, "latent": 8, "learning_rate": 0.02, "patience": 2}
         return jaxrec.configure(name, options | OPTIONS.get(name, {}))
 

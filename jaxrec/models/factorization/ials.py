@@ -2,7 +2,10 @@
 
     loss = sum over all pairs of  c (u.v - x)^2  +  regularization (|U|^2 + |V|^2)
 
-where c is `confidence` for a like and 1 otherwise. One side is solved at a time, in a basis where
+where c is 1 for a gap, and `confidence` for a like. A like of weight w, which is our addition, is
+w times as far from being a gap.
+
+One side is solved at a time, in a basis where
 the other's regularised Gram matrix is the identity. A row's system is then the identity plus a
 term for its own likes, which a few steps of conjugate gradients solve.
 """
@@ -21,7 +24,9 @@ from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Cost, DirectModel, Factorized, Fit, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros, user_blocks
+from jaxrec.data.timeline import weighted_likes
 from jaxrec.models.factorization.user_vectors import stored_or_folded
+from jaxrec.models.weighting import HalfLife, WeightPower, reads_weights
 from jaxrec.training.batching import even_size
 from jaxrec.training.run import Budget, Run
 
@@ -49,6 +54,11 @@ class Ials(Factorized, DirectModel):
         float, option("weight of a like, where a gap has 1", least=1, static=False)
     ] = 8.0
     sweeps: Annotated[int, option("times that each side is solved", least=1)] = 10
+    weight_power: WeightPower = 0.5
+    half_life: HalfLife = 0.0
+
+    def reads_recency(self, data: TrainingData) -> bool:
+        return bool(self.half_life) or reads_weights(self.weight_power, data)
 
     def cost(self, data: TrainingData) -> Cost:
         cells, likes = self.latent * sum(data.shape), data.likes.nnz
@@ -62,7 +72,7 @@ class Ials(Factorized, DirectModel):
         )
 
     def solve(self, data: TrainingData, key: Array, budget: Budget | None = None) -> State:
-        likes = data.likes
+        likes = weighted_likes(data.interactions, self.weight_power, self.half_life)
         by_user, by_item = _blocks(likes), _blocks(likes.T)
         users = 0.01 * jax.random.normal(key, (likes.shape[0], self.latent))
         items = jnp.zeros((likes.shape[1], self.latent))
@@ -83,7 +93,13 @@ class Ials(Factorized, DirectModel):
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:
         def fold_in() -> Array:
             start = jnp.zeros((len(query.user), self.latent))
-            return _refine(query.history, start, state["items"], self.confidence, _FOLD_IN_STEPS)
+            return _refine(
+                query.weighted(self.weight_power, self.half_life),
+                start,
+                state["items"],
+                self.confidence,
+                _FOLD_IN_STEPS,
+            )
 
         return stored_or_folded(state["users"], query, fold_in)
 
@@ -94,7 +110,7 @@ class Ials(Factorized, DirectModel):
 def _blocks(rows: sparse.sparray) -> Block:
     """All the rows, as blocks stacked along a leading axis."""
     # Every block is padded to hold the longest row, so smaller blocks would be mostly padding.
-    likes_per_block = max(_LIKES_PER_BLOCK, 4 * int(rows.sum(axis=1).max()))
+    likes_per_block = max(_LIKES_PER_BLOCK, 4 * int(np.diff(rows.tocsr().indptr).max()))
     size = even_size(rows.shape[0], -(-likes_per_block * rows.shape[0] // rows.nnz))
     blocks = user_blocks(rows, size, np.random.default_rng(0))
     return jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves)), *blocks)
@@ -125,11 +141,12 @@ def _sweep(
 
 
 def _refine(likes: Nonzeros, start: Array, other: Array, confidence: float, steps: int) -> Array:
-    """Conjugate gradients on each row's  u + (c - 1) sum_likes (u.v) v = c sum_likes v."""
-    liked = other[likes.columns] * likes.values[:, None]
+    """Conjugate gradients on each row's  u + sum_likes (c - 1) (u.v) v = sum_likes c v."""
+    liked = other[likes.columns] * (likes.values != 0)[:, None]
+    extra = (confidence - 1) * likes.values[:, None]
 
-    def excess(vectors: Array, target: float) -> Array:
-        weights = (confidence - 1) * _dots(vectors[likes.rows], liked) - target
+    def excess(vectors: Array, target: Array | float) -> Array:
+        weights = extra * _dots(vectors[likes.rows], liked) - target
         return vectors + likes.sum_rows(weights * liked)
 
     def step(_: int, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -140,7 +157,7 @@ def _refine(likes: Nonzeros, start: Array, other: Array, confidence: float, step
         turn = _dots(residual, residual) / (error + 1e-20)
         return vectors + length * direction, residual, residual + turn * direction
 
-    residual = -excess(start, confidence)
+    residual = -excess(start, confidence * likes.values[:, None])
     return jax.lax.fori_loop(0, steps, step, (start, residual, residual))[0]
 
 

@@ -9,7 +9,9 @@ from scipy import sparse
 from jaxrec.base.config import Space, option
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
-from jaxrec.models.parts import co_likes, degree_normalised, over_likes
+from jaxrec.data.timeline import weighted_likes
+from jaxrec.models.parts import co_likes, degree_normalised, times_table
+from jaxrec.models.weighting import HalfLife, WeightPower, by_memory, reads_weights
 
 _CELLS_AT_ONCE = 1 << 25
 _LONGEST, _PIECE = 3000, 100
@@ -22,6 +24,14 @@ class ItemKnn(DirectModel):
     search_space: ClassVar[Space] = {"neighbours": [50, 100, 200, 400, 800]}
 
     neighbours: Annotated[int, option("how many are kept for each item", least=1)] = 400
+    weight_power: WeightPower = 0.5
+    half_life: HalfLife = 0.0
+
+    def reads_recency(self, data: TrainingData) -> bool:
+        return reads_weights(self.weight_power, data)
+
+    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
+        return by_memory(query, state, self.weight_power)
 
     def cost(self, data: TrainingData) -> Cost:
         items = data.shape[1]
@@ -32,7 +42,8 @@ class ItemKnn(DirectModel):
         return Cost(memory=table, host_memory=2 * table, host_work=work + 3e6 * items)
 
     def solve(self, data: TrainingData, key: Array) -> State:
-        by_user = _in_pieces(degree_normalised(data.likes))
+        likes = weighted_likes(data.interactions, self.weight_power, self.half_life)
+        by_user = _in_pieces(degree_normalised(likes))
         by_item, items = by_user.T.tocsr(), by_user.shape[1]
         kept, size = min(self.neighbours, items), max(64, _CELLS_AT_ONCE // items)
         neighbours, weights = np.zeros((items, kept), np.int32), np.zeros((items, kept), np.float32)
@@ -50,11 +61,7 @@ class ItemKnn(DirectModel):
         return {"neighbours": neighbours, "weights": weights}
 
     def score(self, state: State, query: Query, key: Array) -> Array:
-        def add(scores: Array, rows: Array, columns: Array, values: Array) -> Array:
-            places = rows[:, None], state["neighbours"][columns]
-            return scores.at[places].add(values[:, None] * state["weights"][columns])
-
-        return over_likes(add, query.history)
+        return times_table(query.weighted(self.weight_power), state)
 
 
 def _in_pieces(rows: sparse.csr_array) -> sparse.csr_array:

@@ -136,7 +136,7 @@ class VaeHPrior(TextOptions, MultVae):
 
     def _cut(self, block: Block, training: TrainingData, rng: np.random.Generator) -> Block:
         """Shows only a few pairs of some users, as new users have only a few."""
-        data, side = training
+        data, side, _ = training
         size, users = len(block.mask), np.asarray(block.numbers)
         starts = np.searchsorted(data.users, users)
         lengths = (np.searchsorted(data.users, users, "right") - starts) * np.asarray(block.mask)
