@@ -1,0 +1,110 @@
+"""Predicting later events: the default model beside the simple lists, on five public logs.
+
+python -m experiments.future --data=DATA --out=results/future
+
+A row that has been measured is kept in --out, so a stopped run carries on.
+"""
+
+import json
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+from absl import flags
+
+import jaxrec
+from experiments import binary
+from experiments.tables import interval, markdown
+from jaxrec.errors import unknown
+
+_log = logging.getLogger("jaxrec.experiments")
+
+
+def imdb(folder: Path) -> pd.DataFrame:
+    table = pd.read_parquet(folder / "imdb-reviews.parquet")
+    return table.loc[table.rating > 5, ["user_id", "movie_id", "date"]]
+
+
+def retail(folder: Path) -> pd.DataFrame:
+    table = pd.read_csv(folder / "online-retail.csv.gz").dropna(subset="CustomerID")
+    return table.loc[table.Quantity > 0, ["CustomerID", "StockCode", "InvoiceDate"]]
+
+
+def beauty(folder: Path) -> pd.DataFrame:
+    return pd.read_parquet(folder / "amazon-beauty" / "events.parquet")
+
+
+def movielens(folder: Path) -> pd.DataFrame:
+    return pd.read_parquet(folder / "ml1m-timed" / "events.parquet")
+
+
+class Case(NamedTuple):
+    events: Callable[[Path], pd.DataFrame]
+    protocol: Literal["time", "last"] = "time"
+    has_repeats: bool = False
+
+
+CASES = {
+    "imdb": Case(imdb),
+    "retail": Case(retail, has_repeats=True),
+    "beauty": Case(beauty),
+    "ml1m": Case(movielens),
+    "beauty-last": Case(beauty, "last"),
+    "ml1m-last": Case(movielens, "last"),
+}
+_CASES = flags.DEFINE_list("cases", list(CASES), "those to run")
+_MODELS = flags.DEFINE_list(
+    "models", "popular,trending,buy_again,ease,sequence_vae,auto", "those to fit"
+)
+
+
+def main() -> None:
+    for name in set(_CASES.value) - set(CASES):
+        raise unknown("case", name, CASES)
+    rows: dict[str, dict[str, str]] = {}
+    for name in _CASES.value:
+        for model in _MODELS.value:
+            if model == "buy_again" and not CASES[name].has_repeats:
+                continue
+            result = measured(name, model)
+            for suffix, ndcg in result["ndcg"].items():
+                row = rows.setdefault(name + suffix, {"Users": str(len(ndcg))})
+                row[f"`{model}`"] = interval(pd.Series(ndcg), 4)
+                row |= {"`auto`'s fit": f"{result['seconds']:.0f} s"} if model == "auto" else {}
+    header = [
+        "Users",
+        *(f"`{model}`" for model in _MODELS.value),
+        *["`auto`'s fit"] * ("auto" in _MODELS.value),
+    ]
+    lines = [[name, *(row.get(column, "") for column in header)] for name, row in rows.items()]
+    binary.publish([markdown("NDCG@10 on later events", ["Case", *header], lines)])
+
+
+def measured(name: str, model: str) -> dict[str, Any]:
+    """Each test user's NDCG@10, without and perhaps with repeats, from one fit."""
+    case, kept = CASES[name], Path(binary.OUT.value, f"{name}-{model}.json")
+    if not kept.exists():
+        data = jaxrec.read(case.events(Path(binary.DATA.value)))
+        train = jaxrec.split(data, case.protocol).train
+        started = time.monotonic()
+        fitted = jaxrec.fit(train, model, progress=False, **tuned(train, model))
+        result: dict[str, Any] = {"seconds": time.monotonic() - started, "ndcg": {}}
+        for suffix, allow_seen in [("", False), (", with repeats", True)][: 1 + case.has_repeats]:
+            test = jaxrec.split(data, case.protocol, allow_seen=allow_seen).test
+            scores = fitted.evaluate_by_user(test, allow_seen=allow_seen)["ndcg@10"]
+            result["ndcg"][suffix] = scores.tolist()
+            _log.info(f"{name}{suffix}: {model} scores {scores.mean():.4f}.")
+        binary.write(kept.name, json.dumps(result))
+    return json.loads(kept.read_text())
+
+
+def tuned(train: jaxrec.Interactions, model: str) -> dict[str, Any]:
+    """`ease` has its penalty searched. The simple lists and `auto` tune themselves."""
+    return jaxrec.tune(train, model, trials=4).best.options if model == "ease" else {}
+
+
+if __name__ == "__main__":
+    binary.start(main)
