@@ -8,6 +8,8 @@ import pandas as pd
 
 from jaxrec.errors import InputError
 
+# With fewer repeated ids than this, any column could be constant for each id by chance.
+_FEWEST_REPEATS = 10
 NUMBER = r"[-+]?\d*[.,]?\d+"
 _YES, _NO = "true yes y t up positive recommended", "false no n f down negative"
 _WORDS = dict.fromkeys(_YES.split(), "1") | dict.fromkeys([*_NO.split(), "not recommended"], "0")
@@ -80,3 +82,15 @@ def parse_ratings(column: pd.Series) -> np.ndarray:
             "another column, or to nothing to count every row as a like."
         )
     return np.append(numbers, np.nan)[codes]
+
+
+def describes(column: pd.Series, ids: list[pd.Series]) -> bool:
+    """Whether it has one value for each user or each item, as a birthday or an average has."""
+    values = codes_of(column)
+    for owners in map(codes_of, ids):
+        values_of = np.zeros(owners.max() + 2, values.dtype)
+        values_of[owners] = values
+        enough = len(owners) - owners.max() > _FEWEST_REPEATS and values.max() > 0
+        if enough and np.array_equal(values_of[owners], values):
+            return True
+    return False

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jaxrec.errors import InputError
-from jaxrec.io.cells import NUMBER, codes_of, parse_ratings, share_matching
+from jaxrec.io.cells import NUMBER, codes_of, describes, parse_ratings, share_matching
+from jaxrec.io.kinds import holds_events
 from jaxrec.io.times import holds_dates
 
 _AMAZON_ITEM, _AMAZON_USER = r"B[0-9A-Z]{9}|\d{9}[\dX]", r"A[0-9A-Z]{8,30}"
@@ -33,14 +34,18 @@ def by_position(table: pd.DataFrame, chosen: Mapping[str, str]) -> dict[str, str
                 f"There is no header, and column {name} holds times, so it is not the {role}. "
                 "Give the positions, from 1, as user_column, item_column and time_column."
             )
-    for name, role in zip(names[2:], ("rating", "time"), strict=False):
-        if "time" not in roles and name == names[2] and holds_dates(table[name]):
+    for name in names[2:]:
+        if holds_dates(table[name]):
             offer("time", name)
-        elif (
-            offer("rating" if roles.get("time") == names[2] else role, name)
-            and roles.get("rating") == name
-        ):
-            _refuse_prices(table[name])
+        elif holds_events(table[name]):
+            offer("event", name)
+    rest = [name for name in names[2:4] if name not in roles.values()]
+    # The rating is the third column, or the fourth after a time.
+    if rest[:1] == names[2:3] or roles.get("time") == "".join(names[2:3]):
+        if rest and not roles.get("event") and offer("rating", rest[0]):
+            _refuse_prices(table[rest[0]], [table[roles[role]] for role in ("user", "item")])
+        if rest[1:]:
+            offer("time", rest[1])
     return roles
 
 
@@ -64,7 +69,7 @@ def _refuse_matrix(table: pd.DataFrame) -> None:
     corner_is_empty = (
         codes_of(table.iloc[:1, 0])[0] < 0 and (codes_of(table.iloc[0, 1:]) >= 0).all()
     )
-    if not (corner_is_empty or table.shape[1] > 4):
+    if not (corner_is_empty or table.shape[1] > 4 or _are_alike(table.iloc[:, 1:])):
         return
     one_row_each = codes_of(table.iloc[:, 0]).max() >= len(table) - 1 - corner_is_empty
     sample = table.iloc[1:1000, 1:]
@@ -82,11 +87,24 @@ def _refuse_matrix(table: pd.DataFrame) -> None:
         )
 
 
-def _refuse_prices(column: pd.Series) -> None:
+def _are_alike(cells: pd.DataFrame) -> bool:
+    """Whether the columns for an item, a rating and a time hold numbers of one size."""
+    if cells.shape[1] != 3 or len(cells) < 3:
+        return False
+    items, ratings, times = (
+        pd.to_numeric(c, errors="coerce").astype(float) for _, c in cells.head(1000).items()
+    )
+    return bool(ratings.max() > 5 and max(ratings.min(), times.min()) <= items.max())
+
+
+def _refuse_prices(column: pd.Series, ids: list[pd.Series]) -> None:
     numbers = parse_ratings(column)
-    if (odd := 2 * np.nan_to_num(numbers) % 1 != 0).any():
+    odd = 2 * np.nan_to_num(numbers) % 1 != 0
+    if not odd.any() and (numbers > 10).any() and describes(column, ids):
+        odd = numbers > 10
+    if odd.any():
         raise InputError(
             f"There is no header, and column {column.name} has values such as "
-            f"{numbers[odd.argmax()]:g}, which may be prices or ratings. If they are ratings, set "
-            f"rating_column to {column.name}; if not, set rating_column to nothing."
+            f"{numbers[odd.argmax()]:g}, which may be feedback or something else, such as prices. "
+            f"To use them, set rating_column to {column.name}; if not, set it to nothing."
         )

@@ -78,8 +78,9 @@ def _as_lists(column: pd.Series, users: pd.Series, are_ids: bool) -> pd.Series |
         quoted_or_plain = r"""\s*(?:"([^"]*)"|'([^']*)'|([^\s,\[\]]+))"""
         found = as_text_cells(column).fillna("").map(re.compile(quoted_or_plain).findall)
         return found.map(lambda matches: ["".join(match) for match in matches])
-    # Under a singular name, a cell with a comma or a space in it is a title.
-    if not is_plural(str(column.name)) or users.duplicated().any():
+    # Under a singular name, a cell with a comma or a space in it is a title, if it has words.
+    numbers = are_ids and share_matching(column, r"\d+([,;| ] ?\d+)+") > 0.3
+    if not (numbers or is_plural(str(column.name))) or users.duplicated().any():
         return None
     text = as_text_cells(column).fillna("")
     for separator in ("|", ";", ",", " "):

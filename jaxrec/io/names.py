@@ -16,7 +16,7 @@ _PLAIN_RATINGS = {"rating", "ratings", "stars", "star", "overall", "score"}
 _OPINIONS = _PLAIN_RATINGS | set(
     "liked like label feedback grade relevance preference sentiment opinion thumb thumbs voted "
     "recommended recommend loved favorite favourite clicked purchased bought watched viewed "
-    "listened converted reward".split()
+    "listened converted reward reaction verdict".split()
 )
 _REVERSED = set("disliked dislike hated skipped returned refunded cancelled canceled".split())
 _COUNTS = set(
@@ -32,7 +32,7 @@ _NOT_FEEDBACK = set(
 _CONTEXT = _NOT_FEEDBACK | set(
     "hour day weekday dow week month year position rank order index page price cost discount age "
     "gender sex split fold verified device platform size category genre season episode step "
-    "session version group cluster spoiler cool vote votes reordered unnamed country".split()
+    "session version group cluster spoiler cool votes reordered unnamed country".split()
 )
 _OTHER_IDS = set(
     "review order session invoice transaction event row record category genre brand store seller "
@@ -114,6 +114,11 @@ def is_reversed(name: str) -> bool:
 def is_context(name: str) -> bool:
     """Whether it names something that small numbers often stand for, other than feedback."""
     return not key_of(name) or bool(_words(name) & _CONTEXT)
+
+
+def is_engagement(name: str) -> bool:
+    """Whether it names how much of an item was taken in, of which little may be no like."""
+    return bool(_words(name) & {"watch", "dwell", "completion", "progress", "engagement"})
 
 
 def is_event(name: str) -> bool:

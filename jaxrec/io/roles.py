@@ -8,20 +8,27 @@ import numpy as np
 import pandas as pd
 
 from jaxrec.errors import InputError
-from jaxrec.io.cells import NUMBER, as_text_cells, codes_of, parse_ratings, share_matching
+from jaxrec.io.cells import (
+    NUMBER,
+    as_text_cells,
+    codes_of,
+    describes,
+    parse_ratings,
+    share_matching,
+)
 from jaxrec.io.columns import Choices
 from jaxrec.io.headerless import by_position
 from jaxrec.io.item_lists import one_item_a_row
-from jaxrec.io.kinds import USUAL_WEIGHTS
+from jaxrec.io.kinds import MOST_KINDS, holds_events
 from jaxrec.io.names import (
     USUAL_TIMES,
     feedback_rank,
     id_rank,
     is_context,
+    is_engagement,
     is_event,
     is_other_id,
     is_reversed,
-    key_of,
     text_rank,
     time_rank,
 )
@@ -29,9 +36,7 @@ from jaxrec.io.times import TIME_OF_DAY, holds_dates
 
 _log = logging.getLogger(__name__)
 
-# With fewer repeated ids than this, any column could be constant for each id by chance.
-_FEWEST_REPEATS = 10
-_MOST_KINDS = 20
+_DISLIKING = r"(?i).*\b(bad|poor|hated?|disliked?|negative|thumbs?.?down)\b.*"
 
 
 class Arranged(NamedTuple):
@@ -47,7 +52,10 @@ def arrange(table: pd.DataFrame, header: bool, choices: Choices) -> Arranged:
     names = list(table.columns)
     roles = choices.settled(names)
     if not header:
-        return Arranged(table, _checked(by_position(table, roles), names, choices))
+        roles = _checked(by_position(table, roles), names, choices)
+        return Arranged(
+            one_item_a_row(table, roles["user"], roles["item"]) if "item" in roles else table, roles
+        )
     for name in {name for name in names if names.count(name) > 1}:
         if name and (name in roles.values() or Choices({}, {}).match([name])):
             raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
@@ -124,7 +132,7 @@ def _choose_time(table: pd.DataFrame, roles: dict[str, str], ids: list[pd.Series
         name: rank
         for name, rank in ranks.items()
         if name not in clocks
-        and (rank < USUAL_TIMES or (holds_dates(table[name]) and not _describes(table[name], ids)))
+        and (rank < USUAL_TIMES or (holds_dates(table[name]) and not describes(table[name], ids)))
     }
     best = [name for name, rank in ranks.items() if rank == min(ranks.values())]
     if len(best) > 1:
@@ -137,23 +145,13 @@ def _choose_time(table: pd.DataFrame, roles: dict[str, str], ids: list[pd.Series
 
 
 def _event_column(table: pd.DataFrame, free: list[str], rating_is_chosen: bool) -> str:
-    found = [] if rating_is_chosen else [n for n in free if is_event(n) or _holds_events(table[n])]
+    found = [] if rating_is_chosen else [n for n in free if is_event(n) or holds_events(table[n])]
     found = [name for name in found if is_event(name)] or found
     # One kind that is not a usual one is just the name of what every row is.
-    found = [n for n in found if codes_of(table[n]).max() > 0 or _holds_events(table[n])]
+    found = [n for n in found if codes_of(table[n]).max() > 0 or holds_events(table[n])]
     if len(found) > 1:
         raise _ask("hold the kind of event", found, "event")
     return "".join(found)
-
-
-def _holds_events(column: pd.Series) -> bool:
-    kinds = as_text_cells(column.head(10_000)).dropna().value_counts()
-    usual = kinds[[key_of(kind) in USUAL_WEIGHTS for kind in kinds.index]]
-    return (
-        len(kinds) <= _MOST_KINDS
-        and usual.sum() > 0.8 * kinds.sum()
-        and not id_rank(str(column.name), "item")
-    )
 
 
 def _choose_feedback(table: pd.DataFrame, roles: dict[str, str], ids: list[pd.Series]) -> None:
@@ -163,7 +161,7 @@ def _choose_feedback(table: pd.DataFrame, roles: dict[str, str], ids: list[pd.Se
         name: rank
         for name in free
         if (rank := feedback_rank(name)) is not None
-        and (rank == 0 or not (_describes(table[name], ids) or _is_prose(table[name])))
+        and (rank == 0 or not (describes(table[name], ids) or _is_prose(table[name])))
         and codes_of(table[name]).max(initial=-1) >= 0
     }
     best = [name for name, rank in ranks.items() if rank == min(ranks.values())]
@@ -178,11 +176,9 @@ def _choose_feedback(table: pd.DataFrame, roles: dict[str, str], ids: list[pd.Se
     ):
         raise _ask("be the feedback", best, "rating")
     if not best and not roles.get("event"):
-        unexplained = [
-            name for name in free if not is_context(name) and feedback_rank(name) is None
-        ]
+        unknown = [name for name in free if feedback_rank(name) is None]
         for name in (
-            n for n in unexplained if _looks_rated(table[n]) and not _describes(table[n], ids)
+            n for n in unknown if _may_be_feedback(table[n], ids, is_alone=len(free) == 1)
         ):
             raise InputError(
                 f"The column {name!r} looks like feedback. To use it, set rating_column to "
@@ -199,20 +195,22 @@ def _choose_feedback(table: pd.DataFrame, roles: dict[str, str], ids: list[pd.Se
         )
 
 
-def _describes(column: pd.Series, ids: list[pd.Series]) -> bool:
-    """Whether it has one value for each user or each item, as a birthday or an average has."""
-    values = codes_of(column)
-    for owners in map(codes_of, ids):
-        values_of = np.zeros(owners.max() + 2, values.dtype)
-        values_of[owners] = values
-        enough = len(owners) - owners.max() > _FEWEST_REPEATS and values.max() > 0
-        if enough and np.array_equal(values_of[owners], values):
-            return True
-    return False
-
-
 def _is_prose(column: pd.Series) -> bool:
-    return share_matching(column, NUMBER) < 0.5 and codes_of(column).max() > _MOST_KINDS
+    return share_matching(column, NUMBER) < 0.5 and codes_of(column).max() > MOST_KINDS
+
+
+def _may_be_feedback(column: pd.Series, ids: list[pd.Series], is_alone: bool) -> bool:
+    name = str(column.name)
+    if is_context(name) and not is_engagement(name):
+        return False
+    amounts = (
+        (is_alone or is_engagement(name))
+        and share_matching(column, NUMBER) == 1
+        and not holds_dates(column)
+    )
+    verdicts = share_matching(column, _DISLIKING) > 0.02 and codes_of(column).max() < MOST_KINDS
+    looks_so = verdicts or (amounts and codes_of(column).max() > 0) or _looks_rated(column)
+    return looks_so and not describes(column, ids)
 
 
 def _looks_rated(column: pd.Series) -> bool:
