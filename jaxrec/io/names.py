@@ -21,7 +21,7 @@ _OPINIONS = _PLAIN_RATINGS | set(
 _REVERSED = set("disliked dislike hated skipped returned refunded cancelled canceled".split())
 _COUNTS = set(
     "play click quantity qty count view listen weight purchase visit scrobble frequency freq unit "
-    "strength confidence playcount clickcount viewcount playtime".split()
+    "strength confidence playcount clickcount viewcount playtime watchtime dwelltime".split()
 ) | {"hours", "minutes"}
 _BESIDE_COUNTS = set("user my value num n number of total played ordered times".split())
 # A name with one of these is about many people's opinions, or about something else.
@@ -92,6 +92,8 @@ def feedback_rank(name: str) -> int | None:
         return 0
     if words & _OPINIONS or ("is" in words and words & _COUNTS) or key_of(name) == "value":
         return None if words & _NOT_FEEDBACK else 1
+    if key_of(name) in _COUNTS:
+        return 2
     counted = {
         word if word in _COUNTS else word.removesuffix("s") for word in words - _BESIDE_COUNTS
     }
@@ -103,7 +105,11 @@ def rating_kind(name: str) -> Kind:
     words = _words(name)
     if words & _OPINIONS:
         return "rating"
-    return "count" if (words | {word.removesuffix("s") for word in words}) & _COUNTS else "unnamed"
+    return (
+        "count"
+        if (words | {key_of(name), *(word.removesuffix("s") for word in words)}) & _COUNTS
+        else "unnamed"
+    )
 
 
 def is_reversed(name: str) -> bool:
