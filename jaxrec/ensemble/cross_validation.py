@@ -17,7 +17,7 @@ from jaxrec.base.query import Query
 from jaxrec.base.records import VALIDATION_K
 from jaxrec.blocks import Nonzeros
 from jaxrec.ensemble import reranker
-from jaxrec.ensemble.features import PLAIN_CONTEXT, Candidates, describe, is_timed
+from jaxrec.ensemble.features import Candidates, describe, is_timed
 from jaxrec.ensemble.search import Trial
 from jaxrec.evaluation.tasks import Task
 from jaxrec.losses import multinomial_nll
@@ -146,10 +146,7 @@ def useful(
     result = data.cross_validate(used)
     for number in sorted(range(1, len(members)), key=lambda n: -_size(members[n])):
         member = members[number].member
-        # A lead that is left alone would lose the reranker, which over time brings the trend.
-        if not has_time() or (
-            used.sum() == 2 and data.features.shape[-1] > len(data.owners) + PLAIN_CONTEXT
-        ):
+        if not has_time():
             break
         without = data.cross_validate(rest := used & (np.arange(len(used)) != number))
         # The loss decides, as NDCG is too noisy to show so small a difference.

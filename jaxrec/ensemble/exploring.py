@@ -32,9 +32,11 @@ def explore(search: Search) -> None:
 def explore_over_time(search: Search) -> None:
     """`explore`, for predicting later likes."""
     data, is_next = search.data, search.run.protocol == "last"
+    # Tuned alone on a stretch of time, a member turns into a copy of the trend, which the reranker
+    # has already. So little is tuned there.
     linear = [
-        (starts.next_item(data, is_next), [["regularization"], ["memory", "reach"]]),
-        (starts.recent_ease(data, is_next), [["regularization"], *[["half_life"]] * (not is_next)]),
+        (starts.next_item(data, is_next), [["regularization"], ["memory", "reach"]] * is_next),
+        (starts.recent_ease(data, is_next), [["regularization"]]),
     ]
     for member, moves in linear:
         too_slow = (

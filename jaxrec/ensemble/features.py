@@ -22,7 +22,7 @@ from jaxrec.ranking import top_k
 _CANDIDATES, _CANDIDATES_OVER_TIME = 200, 250
 PLAIN_CONTEXT = 4
 """The number of features of context, if time plays no part."""
-_HALF_LIVES = 0.03, 0.1, 0.3, 1.0
+_HALF_LIVES = 0.01, 0.03, 0.1, 0.3, 1.0
 
 
 class Candidates(NamedTuple):
@@ -87,7 +87,7 @@ def _union(signals: list[Array], tables: State, query: Query) -> Candidates:
     """The items that some signal ranks highest. One lead would miss what is trending."""
     trends = tables["trends"][period_at(query.idle, len(tables["trends"]))]
     sources = [
-        query.history.mask_seen(scores) for scores in (*signals, trends[..., 1], trends[..., 3])
+        query.history.mask_seen(scores) for scores in (*signals, trends[..., 1], trends[..., -1])
     ]
     if "return_rates" in tables:
         own = own_items(query, 3.0).dense
@@ -142,8 +142,14 @@ def _returns(tables: State, query: Query, chosen: Candidates) -> list[Array]:
     assert query.recency
     likes, (_, age, events, recent, weight) = query.history, query.recency
     facts = jnp.ones_like(age), jnp.log(events), jnp.log1p(recent), _log_age(age), jnp.log(weight)
+    own = [likes.with_values(likes.values * fact).dense for fact in facts]
     return [
-        *(chosen.of(likes.with_values(likes.values * fact).dense) for fact in facts),
+        *map(chosen.of, own),
+        # The user's favourite is in most of their baskets, so it stands for how many those were.
+        *(
+            chosen.of(fact - fact.max(axis=1, keepdims=True)) * chosen.of(own[0])
+            for fact in own[1:3]
+        ),
         4 * tables["return_rates"][chosen.items] - 1,
         _mean(likes, jnp.log(events)),
     ]

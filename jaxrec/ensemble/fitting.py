@@ -18,7 +18,7 @@ from jaxrec.ensemble.cross_validation import RerankerData, useful
 from jaxrec.ensemble.exploring import explore, explore_over_time
 from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
 from jaxrec.ensemble.plan import Member, members_of, plan_text
-from jaxrec.ensemble.reranker import equal_sum
+from jaxrec.ensemble.reranker import averaged, equal_sum
 from jaxrec.ensemble.search import BLEND_USERS, Search, Trial, priors_for
 from jaxrec.ensemble.starts import unvalidated
 from jaxrec.evaluation.tasks import Task, build_task
@@ -36,6 +36,7 @@ USUAL_BUDGET = 600
 _OVERRUN = 1.1
 # With a smaller share of returns among the validation likes, there are too few to learn from.
 _FEWEST_REPEATS = 0.03
+_NETWORKS_OVER_TIME = 4
 
 
 class _Choice(NamedTuple):
@@ -90,7 +91,7 @@ def _choose(
         blend = equal_sum(len(members) + PLAIN_CONTEXT, jax.random.key(run.seed))
         return _Choice(members, blend, Training(run.seed)), {}
 
-    kept, choice = _blend(search, prune=not planned)
+    kept, choice = _blend(search, prune=not planned and run.protocol == "interactions")
     training = choice.training
     curve = max((tried.fit.training.curve for tried in search.kept), key=len)
     training = dataclasses.replace(
@@ -138,8 +139,11 @@ def _blend(search: Search, prune: bool) -> tuple[list[Trial], _Choice]:
     score = agreed(float(ndcg.mean()))
     _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
     bands = split.bands(ndcg, task[scored])
+    # Over time there are few users to learn from, so one network depends much on its seed.
+    seeds = range(run.seed, run.seed + (_NETWORKS_OVER_TIME if run.protocol == "time" else 1))
+    blend = averaged([dataclasses.replace(data.only(used), seed=seed).learn() for seed in seeds])
     training = Training(run.seed, 0, (), bands, (Attempt("blend", score),))
-    return kept, _Choice(members, data.only(used).learn(), training, run.protocol, repeats)
+    return kept, _Choice(members, blend, training, run.protocol, repeats)
 
 
 def _gathered(

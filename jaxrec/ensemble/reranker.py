@@ -4,6 +4,7 @@ It is an equal sum of the members' features plus a small network, which a penalt
 unless there are many users to learn from.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -97,3 +98,15 @@ def learn(
         return (optax.apply_updates(params, updates), moments), None
 
     return jax.lax.scan(step, (start, optimiser.init(start)), draws)[0][0][0]
+
+
+def averaged(networks: Sequence[Params]) -> Params:
+    """One wider network whose logits are the mean of theirs."""
+    means = {
+        name: sum(each[name] for each in networks) / len(networks) for name in ("scale", "linear")
+    }
+    joined = {
+        name: jnp.concatenate([each[name] for each in networks], axis=-1)
+        for name in ("hidden", "bias", "output")
+    }
+    return means | joined | {"output": joined["output"] / len(networks)}

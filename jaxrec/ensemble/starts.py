@@ -43,7 +43,7 @@ def ease(data: Interactions) -> Member:
 
 def recent_ease(data: Interactions, is_next: bool) -> Member:
     return member(
-        "ease", **ease(data).model.changed_options, half_life=0 if is_next else 1, neighbours=500
+        "ease", **ease(data).model.changed_options, half_life=0 if is_next else 0.5, neighbours=500
     )
 
 
@@ -55,7 +55,7 @@ def next_item(data: Interactions, is_next: bool) -> Member:
         memory=6,
         reach=6,
         half_life=1,
-        regularization=rounded(100 * data.likes.nnz / data.shape[1]),
+        regularization=rounded(30 * data.likes.nnz / data.shape[1]),
     )
 
 

@@ -46,7 +46,7 @@ from jaxrec.training.batching import block_count
 from jaxrec.training.gradient import GradientModel
 from jaxrec.training.steps import Params, Terms
 
-_TREND_HALF_LIVES = 0.05, 0.4, 3.0
+_TREND_HALF_LIVES = 0.012, 0.08, 0.5, 3.0
 _HALF_LIFE_OF_OWN, _SMOOTHING = 8.0, 0.3
 
 
@@ -118,6 +118,10 @@ class SequenceVae(TextOptions, GradientModel):
 
     def cells_per_step(self, data: TrainingData) -> int:
         return self._windows(data) * self.window * min(self.negatives, data.shape[1])
+
+    def usual_interval(self, data: TrainingData) -> int:
+        # The trend alone scores well from the first step, and taste takes a while to add to it.
+        return max(100, self.steps_per_epoch(data) // 2)
 
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Windows]:
         users, items, ages, amounts = timeline_of(data.interactions)
