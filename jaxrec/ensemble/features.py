@@ -15,7 +15,16 @@ from jaxrec.base.model import State
 from jaxrec.base.query import Query
 from jaxrec.blocks import Nonzeros
 from jaxrec.data.interactions import Interactions
-from jaxrec.data.timeline import Recency, period_at, recency_of, timeline_of, trends_by_period
+from jaxrec.data.timeline import (
+    Recency,
+    event_ages,
+    halved,
+    liking_events,
+    period_at,
+    recency_of,
+    timeline_of,
+    trends_by_period,
+)
 from jaxrec.models.parts import own_items
 from jaxrec.ranking import top_k
 
@@ -51,6 +60,12 @@ def item_tables(data: Interactions, protocol: str, repeats: bool) -> State:
         tables["ages"] = np.zeros(data.shape[1])
         np.maximum.at(tables["ages"], items, ages)
     if repeats:
+        rows = liking_events(data)
+        items, ages = data.events.items[rows], event_ages(data)[rows]
+        sales = [
+            np.bincount(items, halved(ages, each), data.shape[1]) for each in _HALF_LIVES[1::2]
+        ]
+        tables["sales"] = np.log(0.1 + np.stack(sales, axis=-1))
         returned = Recency(*recency_of(data).T).events > 1
         returns = np.bincount(data.likes.indices, returned, data.shape[1])
         tables["return_rates"] = (returns + 5 * returned.mean()) / (data.likes.sum(axis=0) + 5)
@@ -89,14 +104,16 @@ def _union(signals: list[Array], tables: State, query: Query) -> Candidates:
     sources = [
         query.history.mask_seen(scores) for scores in (*signals, trends[..., 1], trends[..., -1])
     ]
+    paces = [1.0] * len(sources)
     if "return_rates" in tables:
         own = own_items(query, 3.0).dense
         sources.append(jnp.where(own > 0, own, -jnp.inf))
+        paces.append(1 / 3)  # One source must find all of the returns.
     priority, rows = jnp.full(query.history.shape, -jnp.inf), jnp.arange(len(query.user))[:, None]
-    for scores in sources:
+    for scores, pace in zip(sources, paces, strict=True):
         items, valid = _best(scores, _CANDIDATES_OVER_TIME // 2)
         priority = priority.at[rows, items].max(
-            jnp.where(valid, -jnp.arange(items.shape[1]), -jnp.inf)
+            jnp.where(valid, -pace * jnp.arange(items.shape[1]), -jnp.inf)
         )
     return _best(priority, _CANDIDATES_OVER_TIME)
 
@@ -150,6 +167,7 @@ def _returns(tables: State, query: Query, chosen: Candidates) -> list[Array]:
             chosen.of(fact - fact.max(axis=1, keepdims=True)) * chosen.of(own[0])
             for fact in own[1:3]
         ),
+        *map(chosen.centred, jnp.moveaxis(tables["sales"][chosen.items], -1, 0)),
         4 * tables["return_rates"][chosen.items] - 1,
         _mean(likes, jnp.log(events)),
     ]
