@@ -175,3 +175,10 @@ class Search:
     @cached_property
     def speed(self) -> Speed:
         return Speed.measure(self.run.budget.clock)
+
+
+def fit_member(
+    member: Member, data: Interactions, priors: SideFeatures, run: Run, seconds: float = math.inf
+) -> Fit:
+    its_run = run.within(seconds).for_steps(member.steps)
+    return fit_once(member.model, data, priors_for(member.model, priors), its_run)

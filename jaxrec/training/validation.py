@@ -108,6 +108,8 @@ def validation_split(data: Interactions, run: Run) -> ValidationSplit | None:
         return ValidationSplit(data, validation.targets, validation.history)
     if not validation:
         return None
+    if run.protocol == "time" and not has_times(data) and not isinstance(validation, tuple):
+        return None  # The part before a cut may all have one time.
     rest, held = (
         validation if isinstance(validation, tuple) else _split(data, run.protocol, validation)
     )

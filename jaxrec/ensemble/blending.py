@@ -1,0 +1,97 @@
+"""Learning the reranker for the members that a search has kept."""
+
+import dataclasses
+import itertools
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrec.base.histories import UserHistories
+from jaxrec.base.model import Fit, TrainingData
+from jaxrec.base.records import VALIDATION_K, Attempt, Training
+from jaxrec.ensemble.cross_validation import RerankerData, useful
+from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
+from jaxrec.ensemble.plan import Member
+from jaxrec.ensemble.reranker import averaged, equal_sum
+from jaxrec.ensemble.search import BLEND_USERS, Search, Trial, fit_member
+from jaxrec.evaluation.tasks import Task, build_task
+from jaxrec.training.devices import agreed
+from jaxrec.training.run import Run
+from jaxrec.training.steps import Params
+from jaxrec.training.validation import ValidationSplit, validation_split
+
+_log = logging.getLogger(__name__)
+
+# With a smaller share of returns among the validation likes, there are too few to learn from.
+_FEWEST_REPEATS = 0.03
+# Over time there are few users to learn from, so one network depends much on its seed.
+_NETWORKS_OVER_TIME = 4
+
+
+class Choice(NamedTuple):
+    members: Sequence[Member]
+    blend: Params
+    training: Training
+    protocol: str = "interactions"
+    """That which the reranker's features are for."""
+    repeats: bool = False
+
+
+def blended(search: Search, prune: bool) -> tuple[list[Trial], Choice]:
+    """The members worth keeping, and their reranker with its results."""
+    kept, split, run = search.kept[:], search.split, search.run
+    if len(kept) > 1:
+        repeats = run.protocol == "time" and _has_repeats(split)
+        data, task = _gathered([tried.fit for tried in kept], split, run, repeats)
+        scored = np.flatnonzero(data.scored)
+        refitting = 1.1 * sum(tried.seconds for tried in kept) + 5
+        if run.protocol == "time" and run.budget.left() > 1.8 * refitting:
+            data = _with_earlier_stretch(data, search, repeats)
+        used, result = useful(data, kept, lambda: prune and run.budget.left() > refitting)
+        kept = list(itertools.compress(kept, used))
+    members = [tried.member for tried in kept]
+    if len(kept) == 1:
+        blend = equal_sum(1 + PLAIN_CONTEXT, jax.random.key(run.seed))
+        return kept, Choice(members, blend, split.with_bands(kept[0].fit))
+    ndcg = result.ndcg[: len(scored)]
+    score = agreed(float(ndcg.mean()))
+    _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
+    seeds = range(run.seed, run.seed + (_NETWORKS_OVER_TIME if run.protocol == "time" else 1))
+    blend = averaged([dataclasses.replace(data.only(used), seed=seed).learn() for seed in seeds])
+    training = Training(
+        run.seed, 0, (), split.bands(ndcg, task[scored]), (Attempt("blend", score),)
+    )
+    return kept, Choice(members, blend, training, run.protocol, repeats)
+
+
+def _has_repeats(split: ValidationSplit) -> bool:
+    later = split.with_repeats or split.targets
+    return split.targets.likes.nnz < (1 - _FEWEST_REPEATS) * later.likes.nnz
+
+
+def _with_earlier_stretch(data: RerankerData, search: Search, repeats: bool) -> RerankerData:
+    """One stretch of time is a small sample of what can happen, so the one before it is added."""
+    run = dataclasses.replace(search.run, validation=0.1)
+    if not (earlier := validation_split(search.split.rest, run)):
+        return data
+    fits = [fit_member(each.member, earlier.rest, search.priors, run) for each in search.kept]
+    return data.joined(_gathered(fits, earlier, run, repeats)[0])
+
+
+def _gathered(
+    fits: Sequence[Fit], split: ValidationSplit, run: Run, repeats: bool
+) -> tuple[RerankerData, Task]:
+    """The queries hold all that any member, or the reranker, reads."""
+    reader = max(fits, key=lambda fit: fit.model.reads_text)
+    histories = UserHistories.of(split.rest, reader.model, reader.side)
+    ordered = any(fit.model.reads_recency(TrainingData(split.rest)) for fit in fits)
+    if ordered or run.protocol != "interactions":
+        histories = histories.with_recency(split.rest)
+    targets = (repeats and split.with_repeats) or split.targets
+    task, _ = build_task(histories, targets, split.history)
+    task = task.sample(BLEND_USERS, np.random.default_rng(0))
+    tables = item_tables(split.rest, run.protocol, repeats)
+    return RerankerData.gather(fits, task, tables, run.seed), task
