@@ -88,3 +88,27 @@ def test_flag_files_name_known_data_sets():
     texts = [path.read_text() for path in (ROOT / "experiments" / "flags").glob("*.cfg")]
     names = re.findall(r"^--(?:data|test)=(.*)", "".join(texts), re.M)
     assert len(names) == 6 and set(names) <= jaxrec.DATASETS.keys()
+
+
+def test_the_experiments_over_time_report_what_a_direct_fit_gives(log, tmp_path):
+    def report(binary, data, *flags):
+        command = [
+            sys.executable,
+            "-m",
+            f"experiments.{binary}",
+            f"--data={data}",
+            f"--out={tmp_path}",
+            *flags,
+        ]
+        return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=True).stdout
+
+    (tmp_path / "ml1m-timed").mkdir()
+    log.to_parquet(tmp_path / "ml1m-timed" / "events.parquet")
+    parts = jaxrec.split(log, "time")
+    direct = jaxrec.fit(parts.train, "trending").evaluate(parts.test)["ndcg@10"]
+    row = cells(report("future", tmp_path, "--cases=ml1m", "--models=trending"), "NDCG@10", "ml1m")
+    assert row[1].startswith(f"{direct:.4f}"[1:])
+    log.assign(event=["view", "purchase"] * (len(log) // 2)).to_csv(tmp_path / "log.csv")
+    weights = report("event_weights", tmp_path / "log.csv", "--models=item_knn", "--windows=1")
+    _, _, plain, weighted, _ = cells(weights, "NDCG@10", "All items")
+    assert plain != weighted
