@@ -28,7 +28,9 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
         assert isinstance(names["rec"].recommend(k=1), pd.DataFrame)
 
 
-@pytest.mark.parametrize("page", ["cli.md", "models.md", "text.md", "comparing.md", "speed.md"])
+@pytest.mark.parametrize(
+    "page", ["cli.md", "future.md", "models.md", "text.md", "comparing.md", "speed.md"]
+)
 @pytest.mark.slow
 def test_command_examples_run(page, reviews, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
