@@ -196,7 +196,11 @@ def _choose_feedback(table: pd.DataFrame, roles: dict[str, str], ids: list[pd.Se
 
 
 def _is_prose(column: pd.Series) -> bool:
-    return share_matching(column, NUMBER) < 0.5 and codes_of(column).max() > MOST_KINDS
+    sentences = share_matching(column, r"(?s)\S+\s+\S+\s.*") > 0.2
+    varied = codes_of(column).max() > MOST_KINDS or (
+        sentences and not as_text_cells(column).dropna().duplicated().any()
+    )
+    return varied and share_matching(column, NUMBER) < 0.5
 
 
 def _may_be_feedback(column: pd.Series, ids: list[pd.Series], is_alone: bool) -> bool:
