@@ -44,6 +44,7 @@ class Damped(jaxrec.DirectModel):
         return query.history @ state["weights"] if self.power > 0 else query.history.dense
 
 
+@pytest.mark.slow
 def test_the_manuals_model_is_short_and_does_everything(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     jaxrec.register("mixture_vae", MANUAL["MixtureVae"])

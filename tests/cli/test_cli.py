@@ -34,6 +34,7 @@ def in_folder(folder, monkeypatch):
     monkeypatch.chdir(folder)
 
 
+@pytest.mark.slow
 def test_demo_says_it_is_synthetic_and_beats_popularity(cli):
     status, out, _ = cli("demo")
     scores = dict(re.findall(r"(\w+) +(0\.\d+)", out))

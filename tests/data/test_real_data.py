@@ -4,6 +4,8 @@ import pytest
 
 import jaxrec
 
+pytestmark = pytest.mark.optimised
+
 
 @pytest.mark.parametrize(
     ("name", "users", "items", "rows"),

@@ -51,6 +51,7 @@ def test_the_zero_and_the_unit_of_time_change_no_list(fitted, log, changed):
     assert_frame_equal(other.recommend(), fitted.recommend(), check_exact=True)
 
 
+@pytest.mark.slow
 def test_nothing_after_the_validation_cut_reaches_a_member_or_a_feature(log, monkeypatch):
     seen, gather = [], RerankerData.gather
 
@@ -112,5 +113,7 @@ def test_likes_that_were_held_out_at_random_are_validated_so(log, caplog):
 @pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["time", "last"])
 def test_the_search_beats_its_rivals(log, protocol):
-    table = jaxrec.compare(jaxrec.split(log, protocol), ["auto", "ease"], clock=lambda: 0.0).table
+    table = jaxrec.compare(
+        jaxrec.split(log, protocol), ["auto", "ease"], epochs=30, clock=lambda: 0.0
+    ).table
     assert table.index[0] == "auto" and table.p_value.iloc[1:].max() < 0.05

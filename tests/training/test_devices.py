@@ -72,6 +72,7 @@ def test_bfloat16_rounds_the_products_but_not_the_loss_or_the_weights(split):
 
 @pytest.mark.parametrize("name", [n for n, m in jaxrec.MODELS.items() if hasattr(m, "loss")])
 @pytest.mark.parametrize(("platform", "form"), [("tpu", "dense"), ("cuda", "sparse")])
+@pytest.mark.slow
 def test_training_steps_lower_for_accelerators_with_no_call_to_the_host(
     split, name, platform, form
 ):
@@ -140,6 +141,7 @@ def test_one_device_four_devices_and_two_processes_train_alike(reviews, tmp_path
             assert_allclose(spread.recommend().score, one.recommend().score, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_mesh_splits_the_batch_and_when_asked_the_wide_layers():
     script = """
 import jax, numpy as np, jaxrec
