@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from jaxrec.data.interactions import Interactions
+from jaxrec.io.names import is_quantity
 
 _TENTHS = 10
 _MOST_PERIODS, _MOST_TREND_CELLS = 201, 1 << 21
@@ -57,6 +58,13 @@ def has_times(data: Interactions) -> bool:
     return (
         times is not None and len(times) > 0 and not data.source.time_fault and times[0] < times[-1]
     )
+
+
+def has_weights(data: Interactions) -> bool:
+    """A quantity is not a weight, because cheap things are bought by the dozen."""
+    columns = data.source.columns
+    name = columns.get("event") or columns.get("weight") or columns.get("rating", "")
+    return data.events.weights is not None and not is_quantity(name)
 
 
 def event_ages(data: Interactions, scales: Scales | None = None) -> np.ndarray:
@@ -113,7 +121,7 @@ def timeline_of(data: Interactions) -> Timeline:
 
 def weighted_likes(data: Interactions, weight_power: float, half_life: float) -> sparse.csr_array:
     """The likes, each counting as a power of its weight, and halved for each `half_life` of age."""
-    if not ((weight_power and data.events.weights is not None) or (half_life and has_times(data))):
+    if not ((weight_power and has_weights(data)) or (half_life and has_times(data))):
         return data.likes
     recency = Recency(*recency_of(data).T)
     values = recency.weight**weight_power * halved(recency.age, half_life)
@@ -187,8 +195,7 @@ def _events_by_like(data: Interactions) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _total_weights(data: Interactions) -> np.ndarray | None:
-    if data.events.weights is None:
+    if not has_weights(data):
         return None
-    return np.bincount(data.pairs.of_event, np.nan_to_num(data.events.weights), len(data))[
-        data.liked
-    ]
+    weights = np.nan_to_num(np.asarray(data.events.weights))
+    return np.bincount(data.pairs.of_event, weights, len(data))[data.liked]

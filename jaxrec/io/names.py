@@ -112,6 +112,11 @@ def rating_kind(name: str) -> Kind:
     )
 
 
+def is_quantity(name: str) -> bool:
+    """Whether it counts the units in an order."""
+    return bool(_words(name) & {"quantity", "qty", "units"})
+
+
 def is_reversed(name: str) -> bool:
     """Whether a yes in it would mean a dislike."""
     return bool(_words(name) & _REVERSED) and not _words(name) & _NOT_FEEDBACK

@@ -7,6 +7,7 @@ from jax import Array
 from jaxrec.base.config import option
 from jaxrec.base.model import State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.data.timeline import has_weights
 from jaxrec.models.parts import times_table
 
 WeightPower = Annotated[
@@ -31,7 +32,7 @@ Memory = Annotated[
 
 
 def reads_weights(weight_power: float, data: TrainingData) -> bool:
-    return weight_power > 0 and data.interactions.events.weights is not None
+    return weight_power > 0 and has_weights(data.interactions)
 
 
 def by_memory(query: Query, state: State, weight_power: float) -> list[Array]:

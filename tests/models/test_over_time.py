@@ -118,3 +118,10 @@ def test_a_known_users_old_rows_in_a_history_change_nothing(sequence_vae, log):
     assert_frame_equal(
         sequence_vae.recommend(history=log[log.user == 7]), sequence_vae.recommend(7), rtol=1e-2
     )
+
+
+def test_plays_weigh_a_like_but_a_quantity_does_not():
+    rows = [(1, "a", 0, 12), (1, "b", 1, 1), (1, "b", 2, 1), (1, "c", 3, 1)]
+    for column, expected in [("quantity", [1, 1, 1]), ("plays", [6, 1, 0.5])]:
+        fitted = jaxrec.fit(table(rows, column), "trending", half_life=1e9, weight_power=1)
+        assert_allclose(fitted.scores(1)[0], expected, rtol=1e-5)
