@@ -87,7 +87,8 @@ def clean_ids(column: pd.Series) -> pd.Series:
         if all(
             isinstance(v, int | float) and not isinstance(v, bool) and v % 1 == 0 for v in values
         ):
-            cleaned = pd.array([int(value) for value in values])
+            whole = [int(value) for value in values]
+            cleaned = pd.array(whole, "Int64" if all(abs(v) < 2**63 for v in whole) else object)
             return pd.Series(cleaned.take(codes, allow_fill=True), column.index)
         texts = pd.Index([id_text(value) for value in values], dtype=str)
     _refuse_rounded(column, texts[texts.str.fullmatch(r"\d[.,]\d+E\+\d\d")].tolist())
