@@ -17,7 +17,7 @@ from jaxrec.io.columns import Choices
 
 # Python's objects take ten times the memory of columns, so only so many exist at once.
 _LINES_AT_ONCE = 100_000
-_COMPACT_TYPES = {"string": "string", "integer": "Int64", "floating": "Float64"}
+_COMPACT_TYPES = {"string": "string[pyarrow]", "integer": "Int64", "floating": "Float64"}
 
 
 def parse_json(text: IO[str], only: Choices | None = None) -> pd.DataFrame:
@@ -73,4 +73,8 @@ def _compact(column: pd.Series) -> pd.Series:
     except (OverflowError, TypeError):  # An integer of more than 64 bits.
         return column
     except UnicodeEncodeError:  # Half an emoji, where a review was cut short.
-        return column.str.encode("utf-8", "replace").str.decode("utf-8").astype("string")
+        return (
+            column.str.encode("utf-8", "replace")
+            .str.decode("utf-8")
+            .astype(_COMPACT_TYPES["string"])
+        )
