@@ -22,7 +22,7 @@ from jaxrec.blocks import Block, Nonzeros
 from jaxrec.models.parts import apply, row_keys
 from jaxrec.models.vae.autoencoder import Autoencoder
 from jaxrec.models.vae.options import KlAnnealSteps, KlByLength, KlWeight, SampleZ
-from jaxrec.models.vae.priors import to_latent
+from jaxrec.models.vae.priors import prior_of
 from jaxrec.networks import GaussianEncoder, sample_gaussian
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.steps import Batch, Params, Terms
@@ -56,10 +56,8 @@ class MultVae(Autoencoder):
         )
 
     def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
-        """p(z) for each row: its profile, or the standard normal if there are no profiles."""
-        if profiles is None:
-            return Gaussian(jnp.zeros(()), jnp.zeros(()))
-        return to_latent(profiles, params["axes"])
+        """p(z) for each row."""
+        return prior_of(params, profiles)
 
     def loss(self, params: Params, batch: Batch, key: Array, step: Array) -> Terms:
         return self.reconstruct(params, batch, key, step).terms

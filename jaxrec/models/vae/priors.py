@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxrec.base.model import Gaussian
 from jaxrec.text.profiles import Profiles
+from jaxrec.training.steps import Params
 
 
 def latent_axes(profiles: Profiles, latent: int) -> Array:
@@ -26,3 +27,10 @@ def to_latent(profiles: Profiles, axes: Array) -> Gaussian:
     reach = jnp.sum(axes**2, axis=0)
     variance = jnp.exp(profiles.log_var) @ axes**2 / jnp.maximum(reach, 1e-12)
     return Gaussian(profiles.mean @ axes, jnp.log(jnp.where(reach > 0, variance, 1)))
+
+
+def prior_of(params: Params, profiles: Profiles | None) -> Gaussian:
+    """p(z) for each row: its profile, or the standard normal if there are no profiles."""
+    if profiles is None:
+        return Gaussian(jnp.zeros(()), jnp.zeros(()))
+    return to_latent(profiles, params["axes"])

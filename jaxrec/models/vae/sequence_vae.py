@@ -37,7 +37,7 @@ from jaxrec.errors import InputError
 from jaxrec.models.parts import apply, own_items
 from jaxrec.models.text_options import TextOptions
 from jaxrec.models.vae.options import Dropout, KlWeight
-from jaxrec.models.vae.priors import latent_axes, to_latent
+from jaxrec.models.vae.priors import latent_axes, prior_of
 from jaxrec.models.vae.sequence_encoder import SequenceEncoder
 from jaxrec.models.weighting import HalfLife, WeightPower
 from jaxrec.networks import sample_gaussian
@@ -189,11 +189,7 @@ class SequenceVae(TextOptions, GradientModel):
         wrong = jnp.where(batch.negatives == targets[:, None], -1e9, wrong)
         # All that the softmax needs of the sampled items is their total.
         logits = jnp.stack([right, jax.nn.logsumexp(wrong, axis=-1)], axis=-1)
-        prior = (
-            to_latent(batch.profiles, params["axes"])
-            if batch.profiles
-            else Gaussian(jnp.zeros(()), jnp.zeros(()))
-        )
+        prior = prior_of(params, batch.profiles)
         loss = losses.negative_elbo(
             logits, jnp.array([1.0, 0.0]), mean, log_var, *prior, kl_weight=self.kl_weight
         )
@@ -234,21 +230,16 @@ class SequenceVae(TextOptions, GradientModel):
 
     def score(self, state: State, query: Query, key: Array) -> Array:
         """The log of each item's chance: a new one's by the decoder, or that of a return."""
-        new = jax.nn.log_softmax(
-            self._taste(state, query, key)
-            + state["bias"][period_at(query.idle, len(state["bias"]))]
-        )
+        new = jax.nn.log_softmax(self.signals(state, query, key)[0])
         own = own_items(query, _HALF_LIFE_OF_OWN)
         again = own.with_values(own.values / (own.sum_rows(own.values)[own.rows] + 1e-12)).dense
         share = state["repeat_share"]
         return jnp.logaddexp(jnp.log1p(-share) + new, jnp.log(share * again))
 
     def signals(self, state: State, query: Query, key: Array) -> list[Array]:
-        taste = self._taste(state, query, key)
+        """The decoder's logits, and their part that is taste alone."""
+        taste = self.encode(state, query, key).mean @ state["items"].T
         return [taste + state["bias"][period_at(query.idle, len(state["bias"]))], taste]
-
-    def _taste(self, state: State, query: Query, key: Array) -> Array:
-        return self.encode(state, query, key).mean @ state["items"].T
 
     def _posterior(self, params: Params, vectors: Array, owners: Array, ages: Array) -> Gaussian:
         encoder = SequenceEncoder(self.layers, self.attention)
