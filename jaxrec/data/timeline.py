@@ -16,7 +16,7 @@ _TENTHS = 10
 _MOST_PERIODS, _MOST_TREND_CELLS = 201, 1 << 21
 USUAL_HALF_LIFE = 0.1
 """That of a trend."""
-# A weight is relative to the usual one, and one bulk order must not outweigh everything else.
+# A weight is relative to the usual one, and one like must not outweigh everything else.
 _LIGHTEST, _HEAVIEST = 0.1, 20
 
 

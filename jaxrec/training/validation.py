@@ -51,12 +51,12 @@ class ValidationSplit(NamedTuple):
     with_repeats: Interactions | None = None
     """The targets, and any returns to items that are in `rest`."""
 
-    def task(self, model: Model, side: SideFeatures, users: int | None = None) -> Task:
-        """For a sample of `users`, by default as many as the model validates on."""
+    def task(self, model: Model, side: SideFeatures) -> Task:
+        """For as many users as the model validates on."""
         task, _ = build_task(
             UserHistories.of(self.rest, model, side, self.rest.protocol), self.targets, self.history
         )
-        return task.sample(users or model.validation_size(), np.random.default_rng(0))
+        return task.sample(model.validation_size(), np.random.default_rng(0))
 
     def ndcg_by_user(self, model: Model, state: State, task: Task, seed: int) -> np.ndarray:
         score = Scorer(
