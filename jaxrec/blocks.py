@@ -44,16 +44,18 @@ class Nonzeros:
 
         The default capacity is the next power of two, so that few shapes are ever compiled.
         """
+        return jax.device_put(cls.on_host(matrix, height, capacity))
+
+    @classmethod
+    def on_host(cls, matrix: sparse.csr_array, height: int, capacity: int | None = None) -> Self:
+        """`of`, in NumPy arrays."""
         if capacity is None:
             capacity = max(256, 1 << matrix.nnz.bit_length())
-        padding = (0, capacity - matrix.nnz)
-        rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-        arrays = (
-            np.pad(rows, padding, constant_values=height - 1),
-            np.pad(matrix.indices.astype(np.int32), padding),
-            np.pad(matrix.data.astype(np.float32), padding),
-        )
-        rows, columns, values = jax.device_put(arrays)
+        rows: Any = np.full(capacity, height - 1, np.int32)
+        columns: Any = np.zeros(capacity, np.int32)
+        values: Any = np.zeros(capacity, np.float32)
+        rows[: matrix.nnz] = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        columns[: matrix.nnz], values[: matrix.nnz] = matrix.indices, matrix.data
         return cls(rows, columns, values, (height, matrix.shape[1]))
 
     @property
@@ -70,6 +72,11 @@ class Nonzeros:
         density = len(self.values) / (self.shape[0] * self.shape[1])
         # A TPU has hardware for products, but gathers and scatters slowly.
         return density > _SPARSE_BELOW or jax.default_backend() == "tpu"
+
+    @property
+    def inputs(self) -> int:
+        """The number of rows in a matrix that it can multiply."""
+        return self.shape[1]
 
     def __matmul__(self, matrix: Array) -> Array:
         """The product with a dense matrix, from the non-zeros alone where that is faster."""
@@ -151,6 +158,7 @@ def user_blocks(
     rng: np.random.Generator | None = None,
     *,
     rounded: bool = False,
+    on_host: bool = False,
 ) -> Iterator[Block]:
     """Yields every row of a users x items matrix once, `size` at a time.
 
@@ -162,9 +170,11 @@ def user_blocks(
         size: the rows in a block, padding included.
         rng: shuffles the rows, which otherwise come in order.
         rounded: pads small shuffled blocks further, so that similar matrices give the same shapes.
+        on_host: yields NumPy arrays, so that many blocks can be sent to the device at once.
     """
     rows = _Rows(matrix, size, rng, rounded)
-    return map(rows.block, range(len(rows)))
+    blocks = map(rows.block, range(len(rows)))
+    return blocks if on_host else map(jax.device_put, blocks)
 
 
 def item_blocks(
@@ -182,6 +192,7 @@ def joint_blocks(
     *,
     every_cell: bool = True,
     rounded: bool = False,
+    on_host: bool = False,
 ) -> Iterator[JointBlock]:
     """Cuts a matrix into a grid of `users` x `items` blocks and yields them, diagonal by diagonal.
 
@@ -197,13 +208,15 @@ def joint_blocks(
         rng: shuffles the users and the items, which otherwise come in order.
         every_cell: if false, stops after the first diagonal.
         rounded: as in `user_blocks`.
+        on_host: likewise.
     """
     rows, columns = _Rows(matrix, users, rng, rounded), _Rows(matrix.T, items, rng, rounded)
     shorter, longer = sorted([len(rows), len(columns)])
     for shift in range(shorter if every_cell else 1):
         for step in range(longer):
             row, column = (step, step + shift) if len(rows) == longer else (step + shift, step)
-            yield JointBlock(rows.block(row % len(rows)), columns.block(column % len(columns)))
+            block = JointBlock(rows.block(row % len(rows)), columns.block(column % len(columns)))
+            yield block if on_host else jax.device_put(block)
 
 
 class _Rows:
@@ -236,7 +249,7 @@ class _Rows:
 
     def block(self, number: int) -> Block:
         group = self._groups[number]
-        numbers = np.pad(group.astype(np.int32), (0, self._size - len(group)))
-        mask = np.arange(self._size) < len(group)
-        nonzeros = Nonzeros.of(self._matrix[group], self._size, max(1, int(self._capacity)))
-        return Block(jnp.asarray(numbers), jnp.asarray(mask), nonzeros)
+        numbers: Any = np.pad(group.astype(np.int32), (0, self._size - len(group)))
+        mask: Any = np.arange(self._size) < len(group)
+        nonzeros = Nonzeros.on_host(self._matrix[group], self._size, max(1, int(self._capacity)))
+        return Block(numbers, mask, nonzeros)

@@ -22,6 +22,8 @@ __all__ = [
     "multinomial_nll_of_totals",
     "negative_elbo",
     "pairwise_hinge",
+    "sampled_logistic_nll",
+    "sampled_multinomial_nll",
     "sparse_logistic_nll",
     "sparse_multinomial_nll",
 ]
@@ -195,6 +197,50 @@ def logistic_nll_of_totals(logits: ArrayLike, totals: ArrayLike, *, where: None 
     return jnp.sum(_softplus(_as_float(logits)), axis=-1) - _as_float(totals)[..., 1]
 
 
+@jax.jit
+def sampled_multinomial_nll(
+    logits: ArrayLike, counts: ArrayLike, inclusion: ArrayLike, *, where: ArrayLike | None = None
+) -> Array:
+    """`multinomial_nll`, estimated from a user's own items and a sample of the others.
+
+        NLL = sum_i  counts_i (log sum_j exp(logits_j - log inclusion_j) - logits_i)
+
+    A sampled item stands for 1 / inclusion items, so the sum over j is unbiased (Bengio and
+    Senecal, 2008). An item with a count stands for itself alone. If every item is given, with an
+    inclusion of 1, the loss and its gradient are the exact ones.
+
+    >>> counts = jnp.array([1, 0, 0])  # Two of six other items were drawn.
+    >>> round(float(sampled_multinomial_nll(jnp.zeros(3), counts, 2 / 6)), 4)  # log 7
+    1.9459
+
+    Args:
+        logits: `[..., columns]`, of distinct items, among them all that have a count.
+        counts: `[..., columns]`, how often the user had each.
+        inclusion: `[..., columns]`, the chance that each item had of being in the sample.
+        where: `[..., columns]`; a masked item leaves the softmax too.
+
+    Returns:
+        `[...]`.
+    """
+    logits, counts, inclusion = _zero_masked(where, logits, counts, inclusion)
+    corrected = logits - jnp.log(_chance(counts, inclusion))
+    return multinomial_nll(corrected, counts, where=where)
+
+
+@jax.jit
+def sampled_logistic_nll(
+    logits: ArrayLike, labels: ArrayLike, inclusion: ArrayLike, *, where: ArrayLike | None = None
+) -> Array:
+    """An unbiased estimate of `logistic_nll`, from the same sample as `sampled_multinomial_nll`.
+
+    >>> round(float(sampled_logistic_nll(jnp.zeros(3), jnp.array([1, 0, 0]), 2 / 6)), 4)  # 7 log 2
+    4.852
+    """
+    logits, labels, inclusion = _zero_masked(where, logits, labels, inclusion)
+    terms = logistic_nll(logits[..., None], labels[..., None]) / _chance(labels, inclusion)
+    return jnp.sum(_zero_masked(where, terms)[0], axis=-1)
+
+
 @partial(jax.jit, static_argnames="likelihood")
 def negative_elbo(
     logits: ArrayLike,
@@ -308,6 +354,11 @@ def _zero_masked(where: ArrayLike | None, *arrays: ArrayLike) -> list[Array]:
     """Broadcasts and masks. Masking the inputs keeps a masked NaN out of the gradient."""
     floats = jnp.broadcast_arrays(*map(_as_float, arrays))
     return floats if where is None else [jnp.where(jnp.asarray(where), x, 0) for x in floats]
+
+
+def _chance(counts: Array, inclusion: Array) -> Array:
+    """A user's own items are always there. So is padding, which has been masked to zero."""
+    return jnp.where((counts != 0) | (inclusion == 0), 1, inclusion)
 
 
 def _log_normaliser(logits: Array, where: ArrayLike | None) -> Array:

@@ -118,6 +118,12 @@ def sample_gaussian(key: Array, mean: Array, log_var: Array) -> Array:
     return mean + jnp.exp(0.5 * log_var) * jax.random.normal(key, shape, dtype)
 
 
+def product(left: Array, right: Array, dtype: DTypeLike) -> Array:
+    """A matrix product that is computed in `dtype`, as those of these networks are."""
+    with _precision(dtype):
+        return left.astype(dtype) @ right.astype(dtype)
+
+
 def _precision(dtype: DTypeLike) -> Any:
     """By default a TPU rounds a float32 product to bfloat16, and a recent GPU to TF32."""
     return jax.default_matmul_precision("highest" if jnp.dtype(dtype) == jnp.float32 else None)
@@ -126,11 +132,10 @@ def _precision(dtype: DTypeLike) -> Any:
 def _dense(width: int, dtype: DTypeLike, **settings: Any) -> nn.Dense:
     """A layer whose product alone is in `dtype`: a bias in bfloat16 would blur the logits."""
 
-    def product(left: Array, right: Array, *axes: Any, **_: Any) -> Array:
-        with _precision(dtype):
-            return jax.lax.dot_general(left.astype(dtype), right.astype(dtype), *axes)
+    def dot_general(left: Array, right: Array, *_: Any, **__: Any) -> Array:
+        return product(left, right, dtype)
 
-    return nn.Dense(width, kernel_init=_GLOROT, dot_general=product, **settings)
+    return nn.Dense(width, kernel_init=_GLOROT, dot_general=dot_general, **settings)
 
 
 class _InputLayer(nn.Module):
@@ -141,7 +146,8 @@ class _InputLayer(nn.Module):
 
     @nn.compact
     def __call__(self, rows: Array | Nonzeros) -> Array:
-        kernel = self.param("kernel", _GLOROT, (rows.shape[-1], self.width))
+        inputs = rows.inputs if isinstance(rows, Nonzeros) else rows.shape[-1]
+        kernel = self.param("kernel", _GLOROT, (inputs, self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         if not isinstance(rows, Nonzeros):
             rows = rows.astype(self.dtype)

@@ -13,6 +13,7 @@ from scipy import sparse
 from jaxrec.base.config import Config, Space
 from jaxrec.base.query import Query
 from jaxrec.base.records import VALIDATION_USERS, Point, Training
+from jaxrec.base.slices import Take
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
 from jaxrec.text.side import SideFeatures
@@ -102,9 +103,14 @@ class Model(Config, abc.ABC):
     def score(self, state: State, query: Query, key: Array) -> Array:
         """`[batch, items]` scores. It runs under `jit`, and no row may depend on another."""
 
-    def score_items(self, state: State, query: Query, key: Array, items: Array) -> Array:
-        """Some columns of `score`. A model overrides this if it can skip the others."""
-        return self.score(state, query, key)[:, items]
+    def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
+        """What gives some columns of `score`. A model that can skip the others overrides this."""
+        scores = self.score(state, query, key)
+        return lambda take: take(scores, 1)
+
+    def sized(self, data: TrainingData) -> Self:
+        """The model that is fitted to `data`, with any options that follow from its size."""
+        return self
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         """Each user's embedding, `[batch, latent]`."""
@@ -141,6 +147,10 @@ class Model(Config, abc.ABC):
         return False
 
     @property
+    def scores_in_slices(self) -> bool:
+        return type(self).item_scorer is not Model.item_scorer
+
+    @property
     def has_embeddings(self) -> bool:
         return type(self).encode is not Model.encode
 
@@ -173,8 +183,9 @@ class Factorized(Model):
     def score(self, state: State, query: Query, key: Array) -> Array:
         return self.query_vectors(state, query, key) @ self.item_vectors(state).T
 
-    def score_items(self, state: State, query: Query, key: Array, items: Array) -> Array:
-        return self.query_vectors(state, query, key) @ self.item_vectors(state)[items].T
+    def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
+        vectors = self.query_vectors(state, query, key)
+        return lambda take: vectors @ take(self.item_vectors(state), 0).T
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         return Gaussian.point(self.query_vectors(state, query, key))

@@ -31,7 +31,12 @@ class JointModel(GradientModel):
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
         likes, side = data.likes, data.side
         blocks = joint_blocks(
-            likes, *self.block_shape(likes), rng, every_cell=self.every_cell, rounded=True
+            likes,
+            *self.block_shape(likes),
+            rng,
+            every_cell=self.every_cell,
+            rounded=True,
+            on_host=True,
         )
         for users, items in blocks:
             yield JointBlock(with_profiles(users, side.users), with_profiles(items, side.items))

@@ -26,10 +26,27 @@ class Filters(NamedTuple):
 
 @partial(jax.jit, static_argnames="k")
 def top_allowed(
-    scores: Array, k: int, exclude: Nonzeros, allowed: Array | None, own: Nonzeros | None
+    scores: Array,
+    k: int,
+    exclude: Nonzeros,
+    allowed: Array | None,
+    own: Nonzeros | None,
+    start: Array | int = 0,
 ) -> tuple[Array, Array]:
-    """The best `k` items of each row that pass the filters, and their scores."""
+    """The best `k` items of each row that pass the filters, and their scores.
+
+    The columns of `scores`, and the entries of `allowed`, are the items from `start` on.
+    """
     if own is not None:
-        marks = own.dense
-        scores = jnp.where((marks[:, :-1] > 0) | (marks[:, -1:] == 0), scores, -jnp.inf)
-    return top_k(exclude.mask_seen(scores), k, where=allowed)
+        is_limited = own.sum_rows(own.values * (own.columns == exclude.shape[1])) > 0
+        is_own = _window(own, start, scores.shape[1]).dense > 0
+        scores = jnp.where(is_own | ~is_limited[:, None], scores, -jnp.inf)
+    unseen = _window(exclude, start, scores.shape[1]).mask_seen(scores)
+    places, best = top_k(unseen, k, where=allowed)
+    return jnp.where(places < 0, -1, start + places), best
+
+
+def _window(entries: Nonzeros, start: Array | int, size: int) -> Nonzeros:
+    columns = entries.columns - start
+    values = entries.values * ((columns >= 0) & (columns < size))
+    return Nonzeros(entries.rows, columns.clip(0, size - 1), values, (entries.shape[0], size))

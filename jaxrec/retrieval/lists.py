@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy import sparse
 
 from jaxrec.base.query import Queries, Query, padded
+from jaxrec.base.slices import SLICE, Slice, over_slices
 from jaxrec.blocks import Nonzeros
 from jaxrec.retrieval.filters import Filters, top_allowed
 from jaxrec.retrieval.scorer import Scorer
@@ -26,13 +29,49 @@ def top_lists(
     """The items and the scores of `top_k` for each query, both `[queries, min(k, items)]`."""
     catalogue, (allowed, own) = queries.history.shape[1], filters or Filters()
     k, where = min(k, catalogue), jax.device_put(allowed)
+    # A few rows fit whole. Weights that are split would be gathered to be sliced.
+    in_slices = (
+        score.model.scores_in_slices
+        and catalogue > 2 * SLICE >= 8 * k
+        and len(queries) * catalogue > _CELLS_PER_BATCH
+        and all(leaf.is_fully_replicated for leaf in jax.tree.leaves(score.state))
+    )
 
     def best(
         query: Query, exclude: Nonzeros, limits: Nonzeros | None = None
     ) -> tuple[Array, Array]:
+        if in_slices:
+            return _running_top(score, query, k, exclude, where, limits)
         return top_allowed(score(query), k, exclude, where, limits)
 
-    return in_batches(best, queries, catalogue, *[own] * (own is not None and len(queries) > 0))
+    limits = [own] * (own is not None and len(queries) > 0)
+    return in_batches(best, queries, SLICE if in_slices else catalogue, *limits)
+
+
+@partial(jax.jit, static_argnames="k")
+def _running_top(
+    score: Scorer,
+    query: Query,
+    k: int,
+    exclude: Nonzeros,
+    allowed: Array | None,
+    own: Nonzeros | None,
+) -> tuple[Array, Array]:
+    """`top_allowed`, a slice of the catalogue at a time."""
+    scores_of, shape = score.of_items(query), (len(query.user), k)
+
+    def merge(so_far: tuple[Array, Array], part: Slice) -> tuple[Array, Array]:
+        where = part.is_new if allowed is None else part.is_new & part(allowed, 0)
+        found = top_allowed(scores_of(part), k, exclude, where, own, part.start)
+        items, scores = (
+            jnp.hstack([old, new.astype(old.dtype)]) for old, new in zip(so_far, found, strict=True)
+        )
+        scores, places = jax.lax.top_k(scores, k)
+        return jnp.take_along_axis(items, places, axis=1), scores
+
+    return over_slices(
+        merge, (jnp.full(shape, -1), jnp.full(shape, -jnp.inf, float)), exclude.shape[1]
+    )
 
 
 def in_batches(

@@ -1,5 +1,9 @@
 """Cutting an epoch into steps of one size."""
 
+from collections.abc import Iterable
+from typing import Any
+
+import jax
 import numpy as np
 
 from jaxrec.blocks import Block
@@ -17,3 +21,8 @@ def block_count(rows: int, most: int) -> int:
 
 def with_profiles(block: Block, profiles: Profiles | None) -> Block:
     return block._replace(side=profiles and profiles.take(np.asarray(block.numbers)))
+
+
+def stacked(batches: Iterable[Any]) -> Any:
+    """Batches of one shape as one, with a leading axis, for a single transfer to the device."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *batches)

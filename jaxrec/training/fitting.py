@@ -23,6 +23,7 @@ _log = logging.getLogger(__name__)
 def fit_model(model: Model, data: Interactions, priors: SideFeatures, run: Run) -> Fit:
     """Fits any model on all of `data`."""
     require_likes(data)
+    model = model.sized(TrainingData(data))  # Once, so that validating and refitting agree.
     split = model.stops_early and not run.steps and validation_split(data, run)
     if not split:
         return fit_once(model, data, priors, run)
@@ -50,6 +51,7 @@ def fit_with_validation(
 ) -> Fit:
     """Fits the rest of the split, and keeps the state that does best on its targets."""
     data = _prepared(model, split.rest, priors, run)
+    model = model.sized(data)
     task = split.task(model, data.side)
     if isinstance(
         run.validation, HeldOutLikes
@@ -83,7 +85,7 @@ def _counting_on(run: Run, done: int) -> Run:
 
 def _fitted(model: Model, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
     try:
-        fit = model.fit(data, run, validate)
+        fit = model.sized(data).fit(data, run, validate)
         jax.block_until_ready(fit.state)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):

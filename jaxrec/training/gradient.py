@@ -3,7 +3,7 @@
 import abc
 import logging
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import jax
 import numpy as np
@@ -17,18 +17,24 @@ from jaxrec.training.batching import block_count, even_size, with_profiles
 from jaxrec.training.loop import train
 from jaxrec.training.run import Run
 from jaxrec.training.steps import Batch, Params, Terms
+from jaxrec.training.tables import Tables, separated
 
 _log = logging.getLogger(__name__)
 
 # Small data has few steps in an epoch, so each default length has a floor in steps.
 _LIMIT_EPOCHS, _LIMIT_STEPS = 200, 5000
 _UNVALIDATED_EPOCHS, _UNVALIDATED_STEPS = 30, 200
+# Adagrad's steps shrink, so it gains too little to go on for long, but seldom gets worse.
+_LIMIT_EPOCHS_BY_ROWS, _LIMIT_STEPS_BY_ROWS = 24, 1000
+_TABLE_RATE = 0.035
 
 
 class GradientModel(Model):
     """A subclass defines `init`, `loss` and `score`. By default a step takes a `Block` of users."""
 
     stops_early = True
+    exact_steps: ClassVar[str] = "sampled_items=0"
+    """The setting under which it has no `tables`."""
 
     learning_rate: Annotated[float, option("Adam's step size", above=0, static=False)] = 1e-3
     averaging: Annotated[
@@ -64,9 +70,22 @@ class GradientModel(Model):
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
         """One epoch of batches, all of the same shapes."""
         for block in user_blocks(
-            data.likes, even_size(data.shape[0], self.batch_size), rng, rounded=True
+            data.likes, even_size(data.shape[0], self.batch_size), rng, rounded=True, on_host=True
         ):
             yield with_profiles(block, data.side.users)
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        """The paths of the parameters of which a step needs only some rows."""
+        return ()
+
+    def table_rows(self, batch: Batch) -> Tables:
+        """For each of `tables`, arrays of row numbers. `loss` gets those rows in its place."""
+        raise NotImplementedError
+
+    def table_rate(self, path: str) -> float:
+        """Adagrad's step size for one of `tables`. It follows `learning_rate` from its default."""
+        return _TABLE_RATE * self.learning_rate / type(self).learning_rate
 
     def steps_per_epoch(self, data: TrainingData) -> int:
         """How many batches `batches` yields."""
@@ -78,22 +97,24 @@ class GradientModel(Model):
 
     def usual_interval(self, data: TrainingData) -> int:
         """The steps between validations, unless `validate_every` says otherwise."""
-        return max(20, self.steps_per_epoch(data) // 2)
+        return max(20, self.steps_per_epoch(data) // (1 if self.tables else 2))
 
     def validation_size(self) -> int:
         return self.validation_users
 
     def cost(self, data: TrainingData) -> Cost:
-        shapes = jax.eval_shape(lambda key: self.init(key, data), jax.random.key(0))
-        weights, cells = (
-            sum(leaf.size for leaf in jax.tree.leaves(shapes)),
-            self.cells_per_step(data),
+        model = self.sized(data)
+        shapes = jax.eval_shape(lambda key: model.init(key, data), jax.random.key(0))
+        weights, in_tables = (
+            sum(leaf.size for leaf in jax.tree.leaves(part))
+            for part in separated(shapes, model.tables)
         )
-        # The weights, two moments and any average can be split; a gradient and the best cannot.
+        cells = model.cells_per_step(data)
+        # A weight has two moments, a gradient, its best and any average. In a table it has its
+        # best, and some have a copy for validation.
         return Cost(
-            memory=8 * weights,
             batch_memory=12 * cells,
-            layer_memory=4 * (3 + bool(self.averaging)) * weights,
+            layer_memory=4 * (5 + bool(self.averaging)) * weights + 10 * in_tables,
             step_work=2800 * cells + 250 * weights,
             setup_seconds=7,
         )
@@ -102,7 +123,12 @@ class GradientModel(Model):
         per_epoch = self.steps_per_epoch(data)
         steps = run.steps or (run.epochs or 0) * per_epoch
         if validate:
-            steps = steps or max(_LIMIT_EPOCHS * per_epoch, _LIMIT_STEPS)
+            epochs, least = (
+                (_LIMIT_EPOCHS_BY_ROWS, _LIMIT_STEPS_BY_ROWS)
+                if self.tables
+                else (_LIMIT_EPOCHS, _LIMIT_STEPS)
+            )
+            steps = steps or max(epochs * per_epoch, least)
             trained = train(
                 self, data, steps, run, lambda params: validate(self.export(params, data))
             )

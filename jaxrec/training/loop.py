@@ -16,7 +16,8 @@ from tqdm import tqdm
 
 from jaxrec.base.model import TrainingData
 from jaxrec.base.records import VALIDATION_K, Point, best_of
-from jaxrec.errors import Diverged
+from jaxrec.errors import Diverged, InputError
+from jaxrec.training.batching import stacked
 from jaxrec.training.checkpoints import deferred_interrupt
 from jaxrec.training.devices import agreed
 from jaxrec.training.run import Run
@@ -41,6 +42,11 @@ def train(
     validate: Callable[[Params], float] | None = None,
 ) -> Trained:
     """Trains for `steps` or, given `validate`, until that stops rising; its best is then kept."""
+    if run.optimizer and model.tables:
+        raise InputError(
+            "On data this large, steps update rows by Adagrad and cannot use your optimizer. "
+            f"Leave it out, or set {model.exact_steps} for slower steps that can."
+        )
     every = model.validate_every or model.usual_interval(data) if validate else steps
     trainer = _Trainer(model, data, run, f"{model} {data.likes.nnz} {steps} {bool(validate)}")
     bar = tqdm(
@@ -98,7 +104,13 @@ class _Trainer:
         self._draw_ahead()
         group, self._ahead = self._ahead, self._ahead[count:]
         self.state, terms = advance(
-            self._model, self._layout, self.state, group, count, self._key, self._run.optimizer
+            self._model,
+            self._layout,
+            self.state,
+            stacked(group),
+            count,
+            self._key,
+            self._run.optimizer,
         )
         self.done += count
         self._draw_ahead()  # While the device works.
@@ -120,6 +132,7 @@ class _Trainer:
         params = self._layout.gather(self.state.result)
         self.curve.append(Point(self.done, loss, validate(params)))
         if (best := best_of(self.curve)).step == self.done:
+            self.best = None  # Its memory is needed.
             self.best = jax.tree.map(jnp.copy, params)  # The next step takes over their memory.
         return best
 
@@ -151,7 +164,7 @@ class _Trainer:
         self.done, self.curve = fields["done"], [Point(*point) for point in fields["curve"]]
         like = (
             None if fields["finished"] else self.state,
-            self.state.params if fields["finished"] or self.curve else None,
+            self.state.result if fields["finished"] or self.curve else None,
         )
         state, best = jax.tree.unflatten(jax.tree.structure(like), arrays)
         self.state, self.best = self._layout.place(state), jax.device_put(best)

@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxrec.blocks import Form, Nonzeros
 from jaxrec.training.devices import Layout
+from jaxrec.training.tables import Tables, adagrad, gathered, joined, separated
 
 if TYPE_CHECKING:
     from jaxrec.training.gradient import GradientModel
@@ -28,23 +29,29 @@ _MOST_TERMS = 32
 
 class TrainState(NamedTuple):
     params: Params
+    """All but the tables."""
     optimiser: optax.OptState
     average: Params | None
     step: Array
+    tables: Tables
+    squares: Tables
+    """Adagrad's sum for each row of each table."""
 
     @property
     def result(self) -> Params:
         """The parameters to rank with."""
-        return self.params if self.average is None else self.average
+        return joined(self.params if self.average is None else self.average, self.tables)
 
 
 @partial(jax.jit, static_argnames=("layout", "optimizer"), donate_argnames="params")
 def start(
     model: "GradientModel", layout: Layout, params: Params, optimizer: Optimizer = None
 ) -> TrainState:
+    params, tables = separated(params, model.tables)
+    squares = {path: jnp.zeros(len(table), table.dtype) for path, table in tables.items()}
     average = jax.tree.map(jnp.zeros_like, params) if model.averaging else None
     moments = _chosen(model, optimizer).init(params)
-    return layout.keep(TrainState(params, moments, average, jnp.zeros((), int)))
+    return layout.keep(TrainState(params, moments, average, jnp.zeros((), int), tables, squares))
 
 
 @partial(jax.jit, static_argnames=("layout", "optimizer"), donate_argnames="state")
@@ -52,19 +59,18 @@ def advance(
     model: "GradientModel",
     layout: Layout,
     state: TrainState,
-    batches: list[Batch],
+    batches: Batch,
     count: int,
     key: Array,
     optimizer: Optimizer = None,
 ) -> tuple[TrainState, Terms]:
-    """Takes a step on each of the first `count` batches, and returns the loss's mean terms too."""
-    stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *batches)
-    stacked = directed(stacked, model.inputs, layout.by_rows)
+    """Takes a step on the first `count` of the `stacked` batches. Returns the mean terms too."""
+    batches = directed(batches, model.inputs, layout.by_rows)
     names: list[str] = []  # Learned while the loop is traced, which saves tracing the loss twice.
 
     def step(number: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
         state, totals = carry
-        batch = jax.tree.map(lambda leaf: leaf[number], stacked)
+        batch = jax.tree.map(lambda leaf: leaf[number], batches)
         state, terms = _step(model, optimizer, state, batch, jax.random.fold_in(key, state.step))
         names[:] = terms
         return layout.keep(state), totals.at[: len(terms)].add(jnp.stack([*terms.values()]))
@@ -105,12 +111,26 @@ def _chosen(model: "GradientModel", optimizer: Optimizer) -> optax.GradientTrans
 def _step(
     model: "GradientModel", optimizer: Optimizer, state: TrainState, batch: Batch, key: Array
 ) -> tuple[TrainState, Terms]:
-    params, moments, average, step = state
-    at = partial(objective, model, batch=batch, key=key, step=step)
-    (loss, terms), grads = jax.value_and_grad(at, has_aux=True)(params)
+    params, moments, average, step, tables, squares = state
+    rows = model.table_rows(batch) if tables else {}
+
+    def at(params: Params, some: Tables) -> tuple[Array, Terms]:
+        return objective(model, joined(params, some), batch, key, step)
+
+    some = gathered(tables, rows)
+    (loss, terms), (grads, row_grads) = jax.value_and_grad(at, (0, 1), has_aux=True)(params, some)
+    tables, squares = dict(tables), dict(squares)
+    for path in tables:
+        tables[path], squares[path] = adagrad(
+            tables[path],
+            squares[path],
+            rows[path],
+            row_grads[path],
+            model.table_rate(path),
+        )
     # Line searches and plateau schedules read the extra arguments. Other optimisers ignore them.
     updates, moments = _chosen(model, optimizer).update(
-        grads, moments, params, value=loss, grad=grads, value_fn=lambda params: at(params)[0]
+        grads, moments, params, value=loss, grad=grads, value_fn=lambda params: at(params, some)[0]
     )
     params = optax.apply_updates(params, updates)
     if average is not None:
@@ -119,4 +139,4 @@ def _step(
         average = jax.tree.map(
             lambda new, old: (share * new + (1 - share) * old).astype(old.dtype), params, average
         )
-    return TrainState(params, moments, average, step + 1), terms
+    return TrainState(params, moments, average, step + 1, tables, squares), terms

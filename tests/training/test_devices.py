@@ -15,6 +15,7 @@ from scipy import sparse
 import jaxrec
 from jaxrec.base.model import TrainingData
 from jaxrec.text.side import SideFeatures
+from jaxrec.training.batching import stacked
 from jaxrec.training.devices import Layout
 from jaxrec.training.steps import advance, directed, objective, start
 
@@ -85,7 +86,9 @@ def test_training_steps_lower_for_accelerators_with_no_call_to_the_host(
     leaves, tree = jax.tree.flatten(state)
 
     def flat(leaves):
-        return jax.tree.leaves(advance(model, Layout(), tree.unflatten(leaves), [batch], 1, KEY))
+        return jax.tree.leaves(
+            advance(model, Layout(), tree.unflatten(leaves), stacked([batch]), 1, KEY)
+        )
 
     exported = jax.export.export(jax.jit(flat), platforms=[platform])(leaves)
     text = exported.mlir_module()
@@ -147,12 +150,13 @@ def test_a_mesh_splits_the_batch_and_when_asked_the_wide_layers():
 import jax, numpy as np, jaxrec
 from scipy import sparse
 from jaxrec import TrainingData
+from jaxrec.training.batching import stacked
 from jaxrec.training.devices import Layout
 from jaxrec.training.steps import advance, start
 
 examples = TrainingData(jaxrec.read(sparse.eye_array(80, 400)))
 model, key = jaxrec.configure("mult_vae", {"hidden": 6, "latent": 2}), jax.random.key(0)
-batches = [next(model.batches(examples, np.random.default_rng(0)))]
+batches = stacked([next(model.batches(examples, np.random.default_rng(0)))])
 for widths, shard in [((), (6, 400)), ((400,), (6, 100))]:
     layout = Layout.over(4, widths)
     state = start(model, layout, layout.place(model.init(key, examples)))

@@ -8,11 +8,12 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from jaxrec import losses
 from jaxrec.base.model import Gaussian, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.slices import Slice, Take, over_slices
 from jaxrec.blocks import Nonzeros
 from jaxrec.models.parts import apply, log_odds
+from jaxrec.models.vae import likelihoods
 from jaxrec.models.vae.options import (
     Dropout,
     Hidden,
@@ -23,21 +24,19 @@ from jaxrec.models.vae.options import (
     Precision,
 )
 from jaxrec.models.vae.priors import latent_axes
-from jaxrec.networks import Decoder, Encoder
+from jaxrec.networks import Decoder, Encoder, product
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.gradient import GradientModel
+from jaxrec.training.sampled import SampledNonzeros
 from jaxrec.training.steps import Params
 
-_LIKELIHOODS: dict[str, tuple[Callable[..., Array], Callable[..., Array]]] = {
-    "multinomial": (losses.multinomial_nll, losses.multinomial_nll_of_totals),
-    "logistic": (losses.logistic_nll, losses.logistic_nll_of_totals),
-}
+USUAL_HIDDEN = (600,)
 
 
 class Autoencoder(GradientModel):
     """Rebuilds the rows of a matrix from a narrow code. The loss is left to subclasses."""
 
-    hidden: Hidden = (600,)
+    hidden: Hidden = None
     latent: Latent = 200
     dropout: Dropout = 0.5
     normalize: Normalize = True
@@ -45,11 +44,15 @@ class Autoencoder(GradientModel):
     popularity_bias: PopularityBias = True
     precision: Precision = "float32"
 
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return USUAL_HIDDEN if self.hidden is None else self.hidden
+
     def encoder(self) -> Encoder:
-        return Encoder(self.hidden, self.latent, self.normalize, self.dropout, self.precision)
+        return Encoder(self.layers, self.latent, self.normalize, self.dropout, self.precision)
 
     def decoder(self, width: int) -> Decoder:
-        return Decoder(self.hidden[::-1], width, dtype=self.precision)
+        return Decoder(self.layers[::-1], width, dtype=self.precision)
 
     def init(self, key: Array, data: TrainingData) -> Params:
         return self.init_for_rows(key, data.likes, data.side.users)
@@ -68,6 +71,10 @@ class Autoencoder(GradientModel):
         """The point that rows are ranked from."""
         return self.encode(state, query, key).mean
 
+    def features(self, params: Params, z: Array) -> Array:
+        """The decoder's last hidden layer, from which the logits are linear."""
+        return apply(self.decoder(0), params["decoder"], z, method=Decoder.features)
+
     def decode(self, params: Params, z: Array) -> Array:
         """The logits for codes."""
         width = len(params["decoder"]["output"]["bias"])
@@ -76,6 +83,31 @@ class Autoencoder(GradientModel):
     def score(self, state: State, query: Query, key: Array) -> Array:
         logits = self.decode(state, self.code(state, query, key))
         return self.probability(logits, self.offset(logits, query.lengths)[:, None])
+
+    def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
+        features, output = (
+            self.features(state, self.code(state, query, key)),
+            state["decoder"]["output"],
+        )
+        offset = self.sliced_offset(features, output, query.lengths)[:, None]
+        return lambda take: self.probability(self._logits(features, output, take), offset)
+
+    def sliced_offset(self, features: Array, output: Params, lengths: Array) -> Array:
+        """`offset`, from the decoder's `features` and its `output` layer."""
+
+        def add(total: Array, part: Slice) -> Array:
+            logits = self._logits(features, output, part)
+            return jnp.logaddexp(total, jax.nn.logsumexp(logits, axis=1, where=part.is_new))
+
+        total = over_slices(
+            add, jnp.full(len(features), -jnp.inf, features.dtype), len(output["bias"])
+        )
+        return self.offset(total[:, None], lengths)
+
+    def _logits(self, features: Array, output: Params, take: Take) -> Array:
+        return product(features, take(output["kernel"], 1), self.precision) + take(
+            output["bias"], 0
+        )
 
     def item_vectors(self, state: State) -> Array:
         return state["decoder"]["output"]["kernel"].T
@@ -94,17 +126,12 @@ class Autoencoder(GradientModel):
         """
         return jax.nn.sigmoid(logits + offset)
 
-    def likelihood_of(self, logits: Array, likes: Nonzeros) -> tuple[Callable[..., Array], Array]:
-        """A negative log-likelihood and its targets: dense rows, or totals where that is faster."""
-        of_rows, of_totals = _LIKELIHOODS[self.likelihood]
-        if likes.reads_densely:
-            return of_rows, likes.dense
-        liked = likes.values * logits[likes.rows, likes.columns]
-        return of_totals, likes.sum_rows(jnp.stack([likes.values, liked], axis=-1))
-
-    def nll(self, logits: Array, likes: Nonzeros) -> Array:
-        nll, targets = self.likelihood_of(logits, likes)
-        return nll(logits, targets)
+    def decoded(self, params: Params, z: Array, likes: Nonzeros) -> likelihoods.Decoded:
+        """How well codes rebuild `likes`."""
+        if not isinstance(likes, SampledNonzeros):
+            return likelihoods.exact(self.likelihood, self.decode(params, z), likes)
+        features, output = self.features(params, z), params["decoder"]["output"]
+        return likelihoods.sampled(self.likelihood, features, output, likes, self.precision)
 
 
 @jax.jit

@@ -10,21 +10,23 @@ A user VAE rebuilds the rows of the matrix R, and an item VAE its columns.
     s      user_share, our addition, as are averaging, kl_by_length and priors from text
 """
 
-from typing import Annotated, ClassVar
+from collections.abc import Callable, Iterator
+from typing import Annotated, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy import sparse
 
 from jaxrec.base.config import Space, option
 from jaxrec.base.model import Gaussian, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.slices import Take, whole
 from jaxrec.blocks import Block, JointBlock, item_blocks
 from jaxrec.models.joint import JointModel
-from jaxrec.models.parts import apply
 from jaxrec.models.text_options import TextOptions
-from jaxrec.models.vae.mult_vae import MultVae
+from jaxrec.models.vae.mult_vae import MultVae, Reconstruction
 from jaxrec.models.vae.options import (
     Dropout,
     Hidden,
@@ -36,10 +38,12 @@ from jaxrec.models.vae.options import (
     Normalize,
     PopularityBias,
     Precision,
+    SampledItems,
     SampleZ,
 )
-from jaxrec.networks import Decoder
+from jaxrec.models.vae.sampled_steps import encoder_boost, rows_of, sampled_cells, sized_vae
 from jaxrec.training.steps import Params, Terms
+from jaxrec.training.tables import Tables
 
 
 class Jova(TextOptions, JointModel):
@@ -48,6 +52,7 @@ class Jova(TextOptions, JointModel):
     takes_item_priors = True
     search_space: ClassVar[Space] = {
         **MultVae.search_space,
+        "hidden": [None, (), (600,)],
         "user_share": [0.35, 0.5, 0.65],
         "kl_by_length": [True, False],
     }
@@ -55,7 +60,7 @@ class Jova(TextOptions, JointModel):
     learning_rate: float = 4e-3
     averaging: float = 0.98
     patience: int = 3
-    hidden: Hidden = (400,)
+    hidden: Hidden = None
     latent: Latent = 128
     dropout: Dropout = 0.5
     normalize: Normalize = True
@@ -66,6 +71,7 @@ class Jova(TextOptions, JointModel):
     kl_by_length: KlByLength = True
     kl_anneal_steps: KlAnnealSteps = 0
     sample_z: SampleZ = False
+    sampled_items: SampledItems = None
     user_share: Annotated[
         float,
         option(
@@ -81,6 +87,31 @@ class Jova(TextOptions, JointModel):
         """The design of both VAEs. Their weights are `params["user"]` and `params["item"]`."""
         return MultVae.sharing(self)
 
+    def sized(self, data: TrainingData) -> Self:
+        return sized_vae(self, _wide(data), (400,))
+
+    def cells_per_step(self, data: TrainingData) -> int:
+        return sampled_cells(super().cells_per_step(data), self.sampled_items, _wide(data))
+
+    def table_rate(self, path: str) -> float:
+        return super().table_rate(path) * encoder_boost(path)
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return tuple(f"{side}/{path}" for side in ("user", "item") for path in self.vae.tables)
+
+    def table_rows(self, batch: JointBlock) -> Tables:
+        return {
+            f"{side}/{path}": rows
+            for side, (own, other) in {"user": batch, "item": batch[::-1]}.items()
+            for path, rows in rows_of(own.nonzeros, own.nonzeros, other.numbers).items()
+        }
+
+    def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[JointBlock]:
+        of_users, of_items = (self.vae.sampler(rows, rng) for rows in (data.likes, data.likes.T))
+        for users, items in super().batches(data, rng):
+            yield JointBlock(of_users(users), of_items(items))
+
     def init(self, key: Array, data: TrainingData) -> Params:
         user_key, item_key = jax.random.split(key)
         return {
@@ -93,15 +124,20 @@ class Jova(TextOptions, JointModel):
         user_key, item_key, ranking_key = jax.random.split(key, 3)
         users = self.vae.reconstruct(params["user"], batch.users, user_key, step)
         items = self.vae.reconstruct(params["item"], batch.items, item_key, step)
-        items_per_user = users.logits.shape[1] / items.logits.shape[1]
+        items_per_user = batch.users.nonzeros.shape[1] / batch.items.nonzeros.shape[1]
         return {
             **{f"user_{name}": term for name, term in users.terms.items()},
             **{f"item_{name}": items_per_user * term for name, term in items.terms.items()},
-            **self.ranking_terms(batch, users.logits, items.logits, ranking_key),
+            **self.ranking_terms(params, batch, users, items, ranking_key),
         }
 
     def ranking_terms(
-        self, batch: JointBlock, user_logits: Array, item_logits: Array, key: Array
+        self,
+        params: Params,
+        batch: JointBlock,
+        users: Reconstruction,
+        items: Reconstruction,
+        key: Array,
     ) -> Terms:
         return {}
 
@@ -111,7 +147,7 @@ class Jova(TextOptions, JointModel):
 
     def export(self, params: Params, data: TrainingData) -> State:
         """Runs the item VAE up to its last layer, which leaves one dot product for each score."""
-        likes = data.likes
+        likes, params = data.likes, {side: self.vae.turned(each) for side, each in params.items()}
         blocks = item_blocks(likes, self.block_shape(likes)[1])
         parts = [_item_features(self.vae, params["item"], block) for block in blocks]
         features, offsets = (
@@ -121,11 +157,19 @@ class Jova(TextOptions, JointModel):
         return {"user": params["user"], "item": item | params["item"]["decoder"]["output"]}
 
     def score(self, state: State, query: Query, key: Array) -> Array:
+        return self._joint(state, query, self.vae.score(state["user"], query, key), whole)
+
+    def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
+        by_user = self.vae.item_scorer(state["user"], query, key)
+        return lambda take: self._joint(state, query, by_user(take), take)
+
+    def _joint(self, state: State, query: Query, by_user: Array, take: Take) -> Array:
         """The item VAE has no output for a new user, who gets the user VAE's."""
-        by_user = self.vae.score(state["user"], query, key)
         item, users = state["item"], query.user
-        logits = item["kernel"][:, users].T @ item["features"].T + item["bias"][users, None]
-        by_item = self.vae.probability(logits, item["offsets"])
+        logits = (
+            item["kernel"][:, users].T @ take(item["features"], 0).T + item["bias"][users, None]
+        )
+        by_item = self.vae.probability(logits, take(item["offsets"], 0))
         return jnp.where(users[:, None] >= 0, self.average(by_user, by_item), by_user)
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
@@ -138,6 +182,10 @@ class Jova(TextOptions, JointModel):
 @jax.jit
 def _item_features(vae: MultVae, params: Params, columns: Block) -> tuple[Array, Array]:
     z = vae.code(params, Query(columns.numbers, columns.nonzeros), jax.random.key(0))
-    decoder = vae.decoder(columns.nonzeros.shape[1])
-    features = apply(decoder, params["decoder"], z, method=Decoder.features)
-    return features, vae.offset(vae.decode(params, z), columns.lengths)
+    features = vae.features(params, z)
+    return features, vae.sliced_offset(features, params["decoder"]["output"], columns.lengths)
+
+
+def _wide(data: TrainingData) -> sparse.sparray:
+    """The matrix with its longer side as the columns."""
+    return data.likes if data.shape[1] >= data.shape[0] else data.likes.T

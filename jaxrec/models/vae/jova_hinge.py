@@ -8,15 +8,19 @@ This is equation 7. A step applies the hinge where its block of users crosses it
     lambda  margin
 """
 
+from collections.abc import Callable
 from typing import Annotated, ClassVar
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.blocks import JointBlock
+from jaxrec.blocks import Block, JointBlock
 from jaxrec.models.joint import block_hinge
 from jaxrec.models.vae.jova import Jova
-from jaxrec.training.steps import Terms
+from jaxrec.models.vae.mult_vae import Reconstruction
+from jaxrec.networks import product
+from jaxrec.training.steps import Params, Terms
 
 
 class JovaHinge(Jova):
@@ -32,15 +36,29 @@ class JovaHinge(Jova):
     ] = 0.15
 
     def ranking_terms(
-        self, batch: JointBlock, user_logits: Array, item_logits: Array, key: Array
+        self,
+        params: Params,
+        batch: JointBlock,
+        users: Reconstruction,
+        items: Reconstruction,
+        key: Array,
     ) -> Terms:
-        vae = self.vae
-        user_offsets = vae.offset(user_logits, batch.users.lengths)
-        item_offsets = vae.offset(item_logits, batch.items.lengths)
+        by_user = self._crossing(params["user"], users, batch.users, batch.items)
+        by_item = self._crossing(params["item"], items, batch.items, batch.users)
 
-        def predict(users: Array, items: Array) -> Array:
-            by_user = user_logits[users, batch.items.numbers[items]], user_offsets[users]
-            by_item = item_logits[items, batch.users.numbers[users]], item_offsets[items]
-            return self.average(vae.probability(*by_user), vae.probability(*by_item))
+        def predict(rows: Array, columns: Array) -> Array:
+            return self.average(by_user(rows, columns), by_item(columns, rows))
 
         return {"hinge": self.hinge_weight * block_hinge(key, batch, predict, self.margin)}
+
+    def _crossing(
+        self, params: Params, rebuilt: Reconstruction, own: Block, other: Block
+    ) -> Callable[[Array, Array], Array]:
+        """One VAE's probabilities for pairs from its own block and the other's."""
+        vae, logits, places = self.vae, rebuilt.logits, other.numbers
+        offsets = vae.offset(logits, own.lengths)
+        if self.sampled_items:
+            output, features = params["decoder"]["output"], vae.features(params, rebuilt.z)
+            logits = product(features, output["kernel"].crossed.T, self.precision)
+            logits, places = logits + output["bias"].crossed, jnp.arange(len(places))
+        return lambda rows, columns: vae.probability(logits[rows, places[columns]], offsets[rows])

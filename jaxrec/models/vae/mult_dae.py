@@ -24,13 +24,13 @@ class MultDae(Autoencoder):
         "latent": [100, 200, 400],
     }
 
-    hidden: tuple[int, ...] = ()
+    hidden = ()
     weight_decay: Annotated[
         float, option("weight of the squared weights", least=0, static=False)
     ] = 0.0
 
     def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Terms:
         z = apply(self.encoder(), params["encoder"], batch.nonzeros, key)
-        nll = self.nll(self.decode(params, z), batch.nonzeros)
+        nll = self.decoded(params, z, batch.nonzeros).nll
         penalty = self.weight_decay * squared_weights(params)
         return {"nll": nll.mean(where=batch.mask), "penalty": penalty}

@@ -8,24 +8,37 @@
 `kl_by_length` and `popularity_bias` are our additions.
 """
 
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from scipy import sparse
 
 from jaxrec import losses
 from jaxrec.base.config import Range, Space
-from jaxrec.base.model import Gaussian, State
+from jaxrec.base.model import Gaussian, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.models.parts import apply, row_keys
-from jaxrec.models.vae.autoencoder import Autoencoder
-from jaxrec.models.vae.options import KlAnnealSteps, KlByLength, KlWeight, SampleZ
+from jaxrec.models.vae.autoencoder import USUAL_HIDDEN, Autoencoder
+from jaxrec.models.vae.options import KlAnnealSteps, KlByLength, KlWeight, SampledItems, SampleZ
 from jaxrec.models.vae.priors import prior_of
+from jaxrec.models.vae.sampled_steps import (
+    OUTPUT,
+    TABLES,
+    encoder_boost,
+    rows_of,
+    sampled_cells,
+    sized_vae,
+)
 from jaxrec.networks import GaussianEncoder, sample_gaussian
 from jaxrec.text.profiles import Profiles
+from jaxrec.training.sampled import ColumnSampler
 from jaxrec.training.steps import Batch, Params, Terms
+from jaxrec.training.tables import Tables, joined, separated
 
 
 class Reconstruction(NamedTuple):
@@ -42,17 +55,57 @@ class MultVae(Autoencoder):
         "kl_weight": Range(0.01, 1),
         "learning_rate": Range(1e-3, 5e-3),
         "dropout": [0.3, 0.5, 0.7],
-        "hidden": [(), (400,), (600,)],
+        "hidden": [None, (), (400,)],
     }
 
     kl_weight: KlWeight = 0.2
     kl_by_length: KlByLength = False
     kl_anneal_steps: KlAnnealSteps = 0
     sample_z: SampleZ = False
+    sampled_items: SampledItems = None
+
+    def sized(self, data: TrainingData) -> Self:
+        return sized_vae(self, data.likes, USUAL_HIDDEN)
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return TABLES if self.sampled_items else ()
+
+    def table_rows(self, batch: Batch) -> Tables:
+        return rows_of(batch.nonzeros, batch.nonzeros)
+
+    def table_rate(self, path: str) -> float:
+        return super().table_rate(path) * encoder_boost(path)
+
+    def cells_per_step(self, data: TrainingData) -> int:
+        return sampled_cells(super().cells_per_step(data), self.sampled_items, data.likes)
+
+    def init_for_rows(self, key: Array, rows: sparse.csr_array, side: Profiles | None) -> Params:
+        return self.turned(super().init_for_rows(key, rows, side))
+
+    def export(self, params: Params, data: TrainingData) -> State:
+        return self.turned(params)
+
+    def turned(self, params: Params) -> Params:
+        """Transposes the output weights for or after sampled steps, which gather them as rows."""
+        if not self.sampled_items:
+            return params
+        rest, tables = separated(params, [OUTPUT])
+        return joined(rest, {OUTPUT: tables[OUTPUT].T})
+
+    def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
+        return map(self.sampler(data.likes, rng), super().batches(data, rng))
+
+    def sampler(self, rows: sparse.csr_array, rng: np.random.Generator) -> Callable[[Block], Block]:
+        """What gives each block of `rows` its sample of columns, if steps are sampled."""
+        if not self.sampled_items:
+            return lambda block: block
+        columns = ColumnSampler.of(rows.sum(axis=0), self.sampled_items, rng)
+        return lambda block: block._replace(nonzeros=columns.beside(block.nonzeros))
 
     def encoder(self) -> GaussianEncoder:
         return GaussianEncoder(
-            self.hidden, self.latent, self.normalize, self.dropout, self.precision
+            self.layers, self.latent, self.normalize, self.dropout, self.precision
         )
 
     def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
@@ -69,9 +122,8 @@ class MultVae(Autoencoder):
         dropout_key, sample_key = jax.random.split(key)
         posterior = apply(self.encoder(), params["encoder"], block.nonzeros, dropout_key)
         z = sample_gaussian(sample_key, *posterior)
-        logits, prior = self.decode(params, z), self.prior(params, block.side)
-        nll, targets = self.likelihood_of(logits, likes or block.nonzeros)
-        beta = self._beta(block, step)
+        logits, targets, nll = self.decoded(params, z, likes or block.nonzeros)
+        prior, beta = self.prior(params, block.side), self._beta(block, step)
         loss = losses.negative_elbo(
             logits, targets, *posterior, *prior, kl_weight=beta, likelihood=nll
         )

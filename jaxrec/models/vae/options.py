@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from jaxrec.base.config import option
 
 Hidden = Annotated[
-    tuple[int, ...], option("widths of the encoder's layers; the decoder mirrors them", least=1)
+    tuple[int, ...] | None,
+    option("widths of the encoder's layers, which the decoder mirrors; None picks", least=1),
 ]
 Latent = Annotated[int, option("width of the code", least=1)]
 Dropout = Annotated[float, option("share of the input dropped", least=0, below=1, static=False)]
@@ -23,3 +24,6 @@ KlAnnealSteps = Annotated[
     int, option("steps over which that weight rises from zero", least=0, static=False)
 ]
 SampleZ = Annotated[bool, option("rank from a sample of the code, not its mean")]
+SampledItems = Annotated[
+    int | None, option("items drawn in a step; 0 scores them all, and None picks by size", least=0)
+]

@@ -11,7 +11,7 @@ The softmax is estimated from sampled items, with the usual correction (Bengio a
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -45,9 +45,12 @@ from jaxrec.text.profiles import Profiles
 from jaxrec.training.batching import block_count
 from jaxrec.training.gradient import GradientModel
 from jaxrec.training.steps import Params, Terms
+from jaxrec.training.tables import Tables, gathered
 
 _TREND_HALF_LIVES = 0.012, 0.08, 0.5, 3.0
 _HALF_LIFE_OF_OWN, _SMOOTHING = 8.0, 0.3
+# With more, moving every vector takes longer than the rest of a step.
+_MOST_ITEMS_FOR_ADAM = 50_000
 
 
 class Windows(NamedTuple):
@@ -72,6 +75,7 @@ class Windows(NamedTuple):
 class SequenceVae(TextOptions, GradientModel):
     """A variational autoencoder over ordered histories, beside a term for what is trending."""
 
+    exact_steps = "row_updates=false"
     search_space: ClassVar[Space] = {
         "learning_rate": Range(1e-3, 1e-2),
         "dropout": [0.1, 0.25, 0.4, 0.55],
@@ -96,6 +100,9 @@ class SequenceVae(TextOptions, GradientModel):
     ] = 0.0
     half_life: HalfLife = 3.0
     weight_power: WeightPower = 0.5
+    row_updates: Annotated[
+        bool | None, option("update only the vectors that a step reads; None picks by size")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +111,18 @@ class SequenceVae(TextOptions, GradientModel):
 
     def reads_recency(self, data: TrainingData) -> bool:
         return True
+
+    def sized(self, data: TrainingData) -> Self:
+        is_large = data.shape[1] > _MOST_ITEMS_FOR_ADAM
+        return self.replace(row_updates=is_large) if self.row_updates is None else self
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return ("items", "bias") if self.row_updates else ()
+
+    def table_rows(self, batch: Windows) -> Tables:
+        scored = batch.targets.ravel(), batch.negatives
+        return {"items": (batch.items, *scored), "bias": scored}
 
     def init(self, key: Array, data: TrainingData) -> Params:
         params = _init(self, key, data.shape[1])
@@ -167,7 +186,9 @@ class SequenceVae(TextOptions, GradientModel):
 
     def loss(self, params: Params, batch: Windows, key: Array, step: Array) -> Terms:
         dropout_key, sample_key = jax.random.split(key)
-        vectors = params["items"][batch.items]
+        if not self.tables:
+            params = params | gathered(params, self.table_rows(batch))
+        (vectors, *scored), biases = params["items"], params["bias"]
         kept = jax.random.bernoulli(dropout_key, 1 - self.dropout, vectors.shape)
         posterior = self._posterior(
             params, vectors * kept / (1 - self.dropout), batch.owners, batch.ages
@@ -175,16 +196,9 @@ class SequenceVae(TextOptions, GradientModel):
         mean, log_var = (part.reshape(-1, self.latent) for part in posterior)
         z, targets = sample_gaussian(sample_key, mean, log_var), batch.targets.ravel()
         factors = jnp.append(params["trend"], -1)  # The last one corrects for the sampling.
-        right = (
-            jnp.sum(z * params["items"][targets], axis=-1)
-            + params["bias"][targets]
-            + (batch.target_facts @ factors).ravel()
-        )
+        right = jnp.sum(z * scored[0], axis=-1) + biases[0] + (batch.target_facts @ factors).ravel()
         wrong = (
-            z @ params["items"][batch.negatives].T
-            + (batch.negative_facts @ factors + params["bias"][batch.negatives])[
-                batch.periods.ravel()
-            ]
+            z @ scored[1].T + (batch.negative_facts @ factors + biases[1])[batch.periods.ravel()]
         )
         wrong = jnp.where(batch.negatives == targets[:, None], -1e9, wrong)
         # All that the softmax needs of the sampled items is their total.

@@ -10,6 +10,7 @@ In the paper the prior is fixed and appears only in the loss. Our additions are 
 prior, so that words alone give a code.
 """
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
@@ -27,9 +28,11 @@ from jaxrec.models.parts import apply
 from jaxrec.models.text_options import NeededFeatures, TextOptions
 from jaxrec.models.vae.mult_dae import MultDae
 from jaxrec.models.vae.mult_vae import MultVae
+from jaxrec.models.vae.sampled_steps import rows_of
 from jaxrec.networks import GaussianEncoder, sample_gaussian
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.steps import Params, Terms
+from jaxrec.training.tables import Tables
 
 # A fresh share of a user's reviews in each step keeps the learned prior from memorising them.
 _REVIEWS_SHOWN = 0.7
@@ -45,7 +48,7 @@ class DenoisingBatch(NamedTuple):
 class VaeHPrior(TextOptions, MultVae):
     """Mult-VAE with a prior for each user, from their reviews."""
 
-    hidden: tuple[int, ...] = ()
+    hidden = ()
     learning_rate: float = 3e-3
     text_features: NeededFeatures = "tfidf"
     learn_prior: Annotated[bool, option("learn the map from text features to the prior")] = True
@@ -85,6 +88,9 @@ class VaeHPrior(TextOptions, MultVae):
             shown = self._cut(block, data, rng) if self.read_text else block
             yield DenoisingBatch(shown, block.nonzeros)
 
+    def table_rows(self, batch: DenoisingBatch) -> Tables:
+        return rows_of(batch.shown.nonzeros, batch.likes)
+
     def loss(self, params: Params, batch: DenoisingBatch, key: Array, step: Array) -> Terms:
         """Equation 9, and with `read_text` the likelihood of a sample of the prior."""
         key, prior_key = jax.random.split(key)
@@ -93,7 +99,7 @@ class VaeHPrior(TextOptions, MultVae):
         if not self.read_text:
             return terms
         z = sample_gaussian(prior_key, *self.prior(params, shown.side))
-        nll = self.nll(self.decode(params, z), likes)
+        nll = self.decoded(params, z, likes).nll
         return terms | {"prior_nll": self.prior_weight * nll.mean(where=shown.mask)}
 
     def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
@@ -104,7 +110,9 @@ class VaeHPrior(TextOptions, MultVae):
 
     def export(self, params: Params, data: TrainingData) -> State:
         assert data.side.users
-        return params | {"usual_prior": _usual_prior(self, params, data.side.users)}
+        return super().export(params, data) | {
+            "usual_prior": _usual_prior(self, params, data.side.users)
+        }
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         """The items' code, moved by what sets the user's prior apart from the usual one.
@@ -137,7 +145,7 @@ class VaeHPrior(TextOptions, MultVae):
     def _cut(self, block: Block, training: TrainingData, rng: np.random.Generator) -> Block:
         """Shows only a few pairs of some users, as new users have only a few."""
         data, side, _ = training
-        size, users = len(block.mask), np.asarray(block.numbers)
+        size, users = len(block.mask), block.numbers
         starts = np.searchsorted(data.users, users)
         lengths = (np.searchsorted(data.users, users, "right") - starts) * np.asarray(block.mask)
         rows = np.repeat(np.arange(size), lengths)
@@ -148,7 +156,8 @@ class VaeHPrior(TextOptions, MultVae):
 
         liked = (places < np.round(quotas)[rows]) & data.liked[pairs]
         likes = binary_matrix(rows[liked], data.items[pairs[liked]], block.nonzeros.shape)
-        block = block._replace(nonzeros=Nonzeros.of(likes, size, len(block.nonzeros.values)))
+        fewer = Nonzeros.on_host(likes, size, len(block.nonzeros.values))
+        block = block._replace(nonzeros=dataclasses.replace(block.nonzeros, **vars(fewer)))
         # Inferring topics in every step would take longer than the step.
         if not (side.reader and side.reviews) or self.text_features == "lda":
             return block

@@ -1,0 +1,56 @@
+"""When a VAE's steps are sampled, and which of its weights they then touch."""
+
+from typing import Any, TypeVar
+
+from jax import Array
+from scipy import sparse
+
+from jaxrec.base.config import Config
+from jaxrec.blocks import Nonzeros
+from jaxrec.models.vae.likelihoods import OutputRows
+from jaxrec.training.tables import Tables
+
+_C = TypeVar("_C", bound=Config)
+
+OUTPUT = "decoder/output/kernel"
+TABLES = "encoder/moments/input/kernel", OUTPUT, "decoder/output/bias"
+_SAMPLE_SIZES = 4096, 2048
+# Exact steps take seconds on a smaller matrix.
+_FEWEST_CELLS = 1e8
+# A like's weights are gathered and scattered, which takes as long as this many cells of a product.
+_CELLS_PER_LIKE = 25
+
+
+def sized_vae(model: _C, rows: sparse.sparray, hidden: tuple[int, ...]) -> _C:
+    """Fills in `sampled_items` and `hidden`. On large data a hidden layer ranks worse than none."""
+    sample, given = model.options["sampled_items"], model.options["hidden"]
+    sample = _sample_size(rows) if sample is None else sample
+    usual = () if sample else hidden
+    return model.replace(sampled_items=sample, hidden=usual if given is None else given)
+
+
+def sampled_cells(exact: int, sample: int | None, rows: sparse.sparray) -> int:
+    """What a step of `exact` cells comes to, if it is sampled."""
+    return int(exact * _share(sample, rows)) if sample else exact
+
+
+def rows_of(shown: Nonzeros, likes: Any, crossed: Array | None = None) -> Tables:
+    """The rows of each table that a step needs to encode `shown` and rebuild `likes`."""
+    output = OutputRows(likes.columns, likes.sample, crossed)
+    return dict(zip(TABLES, (shown.columns, output, output), strict=True))
+
+
+def encoder_boost(path: str) -> float:
+    """An input row learns only from its item's likes, and so needs longer steps than an output."""
+    return 2.3 if path.endswith(TABLES[0]) else 1
+
+
+def _sample_size(rows: sparse.sparray) -> int:
+    """The largest that leaves under a third of an exact step's work, or 0 if none does."""
+    if rows.shape[0] * rows.shape[1] < _FEWEST_CELLS:
+        return 0
+    return next((size for size in _SAMPLE_SIZES if _share(size, rows) < 1 / 3), 0)
+
+
+def _share(sample: int, rows: sparse.sparray) -> float:
+    return (min(sample, rows.shape[1]) + _CELLS_PER_LIKE * rows.nnz / rows.shape[0]) / rows.shape[1]
