@@ -9,6 +9,8 @@ from jax.typing import ArrayLike
 
 __all__ = ["top_k"]
 
+_RUN = 32
+
 
 @partial(jax.jit, static_argnames="k")
 def top_k(scores: ArrayLike, k: int, *, where: ArrayLike | None = None) -> tuple[Array, Array]:
@@ -31,5 +33,20 @@ def top_k(scores: ArrayLike, k: int, *, where: ArrayLike | None = None) -> tuple
     scores = jnp.asarray(scores)
     scores = scores.astype(jnp.promote_types(scores.dtype, jnp.float32))
     allowed = ~jnp.isnan(scores) & jnp.asarray(True if where is None else where, bool)
-    best, items = jax.lax.top_k(jnp.where(allowed, scores, -jnp.inf), min(k, scores.shape[-1]))
+    best, items = _top(jnp.where(allowed, scores, -jnp.inf), min(k, scores.shape[-1]))
     return jnp.where(best > -jnp.inf, items, -1), best
+
+
+def _top(scores: Array, k: int) -> tuple[Array, Array]:
+    """`lax.top_k`, among the k runs of items with the highest maxima, which are quick to find."""
+    *rows, width = scores.shape
+    if not k or width < 8 * _RUN * k:
+        return jax.lax.top_k(scores, k)
+    padding = [(0, 0)] * len(rows) + [(0, -width % _RUN)]
+    runs = jnp.pad(scores, padding, constant_values=-jnp.inf).reshape(
+        *rows, -(-width // _RUN), _RUN
+    )
+    chosen = jnp.sort(jax.lax.top_k(runs.max(axis=-1), k)[1])  # In order, for the sake of ties.
+    shortlist = jnp.take_along_axis(runs, chosen[..., None], axis=-2)
+    best, places = jax.lax.top_k(shortlist.reshape(*rows, k * _RUN), k)
+    return best, jnp.take_along_axis(chosen, places // _RUN, axis=-1) * _RUN + places % _RUN
