@@ -125,7 +125,11 @@ class Queries:
 def entries_of(matrix: sparse.csr_array, rows: slice | np.ndarray) -> np.ndarray:
     """Where the entries of `matrix[rows]` stand among those of `matrix`."""
     starts = matrix.indptr[:-1][rows]
-    lengths = matrix.indptr[1:][rows] - starts
+    return runs(starts, matrix.indptr[1:][rows] - starts)
+
+
+def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The numbers from each start on, as many as its length."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
