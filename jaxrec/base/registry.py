@@ -23,6 +23,8 @@ _BUILT_IN = {
     "mult_dae": "jaxrec.models.vae.mult_dae:MultDae",
     "text_knn": "jaxrec.models.baselines.text_knn:TextKnn",
     "ease": "jaxrec.models.linear.ease:Ease",
+    "sparse_ease": "jaxrec.models.linear.sparse_ease:SparseEase",
+    "graph_filter": "jaxrec.models.linear.graph_filter:GraphFilter",
     "next_item": "jaxrec.models.linear.next_item:NextItem",
     "ials": "jaxrec.models.factorization.ials:Ials",
     "item_knn": "jaxrec.models.linear.item_knn:ItemKnn",

@@ -23,6 +23,10 @@ HalfLife = Annotated[
     float,
     option("a like halves in this many tenths of the log; 0 for never", least=0, static=False),
 ]
+PopularityPenalty = Annotated[
+    float,
+    option("the penalty grows as this power of an item's likes", least=0, most=1, static=False),
+]
 Memory = Annotated[
     float,
     option(

@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 _LIMIT_EPOCHS, _LIMIT_STEPS = 200, 5000
 _UNVALIDATED_EPOCHS, _UNVALIDATED_STEPS = 30, 200
 # Adagrad's steps shrink, so it gains too little to go on for long, but seldom gets worse.
-_LIMIT_EPOCHS_BY_ROWS, _LIMIT_STEPS_BY_ROWS = 24, 1000
+_LIMIT_EPOCHS_BY_ROWS, _LIMIT_STEPS_BY_ROWS = 30, 1000
 _TABLE_RATE = 0.035
 
 

@@ -37,13 +37,13 @@ class ItemKnn(DirectModel):
         items = data.shape[1]
         table, work = (
             8 * items * min(self.neighbours, items),
-            2500 * co_likes(_in_pieces(data.likes)),
+            2500 * co_likes(in_pieces(data.likes)),
         )
         return Cost(memory=table, host_memory=2 * table, host_work=work + 3e6 * items)
 
     def solve(self, data: TrainingData, key: Array) -> State:
         likes = weighted_likes(data.interactions, self.weight_power, self.half_life)
-        by_user = _in_pieces(degree_normalised(likes))
+        by_user = in_pieces(degree_normalised(likes))
         by_item, items = by_user.T.tocsr(), by_user.shape[1]
         kept, size = min(self.neighbours, items), max(64, _CELLS_AT_ONCE // items)
         neighbours, weights = np.zeros((items, kept), np.int32), np.zeros((items, kept), np.float32)
@@ -64,7 +64,7 @@ class ItemKnn(DirectModel):
         return times_table(query.weighted(self.weight_power), state)
 
 
-def _in_pieces(rows: sparse.csr_array) -> sparse.csr_array:
+def in_pieces(rows: sparse.csr_array) -> sparse.csr_array:
     """Cuts up the longest rows, which would cost the square of their length and say very little."""
     lengths = np.diff(rows.indptr)
     cuts = [

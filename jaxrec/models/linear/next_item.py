@@ -20,7 +20,7 @@ from jaxrec.base.query import Query
 from jaxrec.data.timeline import Timeline, halved, positions_within, timeline_of
 from jaxrec.errors import Diverged
 from jaxrec.models.parts import strongest, times_table
-from jaxrec.models.weighting import HalfLife
+from jaxrec.models.weighting import HalfLife, PopularityPenalty
 
 # Likes further apart than this many half-lives are not counted as a pair.
 _HALF_LIVES, _MOST_LAGS = 7, 60
@@ -46,10 +46,7 @@ class NextItem(DirectModel):
         float, option("a target halves with this many likes before it", above=0, static=False)
     ] = 1.0
     half_life: HalfLife = 0.0
-    popularity_penalty: Annotated[
-        float,
-        option("the penalty grows as this power of an item's likes", least=0, most=1, static=False),
-    ] = 0.5
+    popularity_penalty: PopularityPenalty = 0.5
     neighbours: Annotated[int, option("weights kept for each item; 0 keeps all", least=0)] = 1000
 
     def cost(self, data: TrainingData) -> Cost:

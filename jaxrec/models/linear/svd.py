@@ -7,13 +7,13 @@ degrees, a row x scores  x D^-1/2 V V^T D^1/2.
 
 from typing import Annotated, ClassVar
 
-import jax
 import numpy as np
 from jax import Array
 
 from jaxrec.base.config import Space, option
 from jaxrec.base.model import Cost, DirectModel, Factorized, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.models.linear.spectrum import leading_vectors
 from jaxrec.models.parts import degree_normalised
 
 
@@ -26,21 +26,12 @@ class Svd(Factorized, DirectModel):
 
     def cost(self, data: TrainingData) -> Cost:
         cells = self.latent * sum(data.shape)
-        work = 1000 * self.latent * data.likes.nnz + 60 * self.latent * cells
-        return Cost(host_memory=16 * cells, host_work=work, setup_seconds=1.5)
+        work = 700 * self.latent * data.likes.nnz + 15 * self.latent * cells
+        return Cost(host_memory=16 * cells, host_work=work, setup_seconds=0.5)
 
     def solve(self, data: TrainingData, key: Array) -> State:
-        from sklearn.utils.extmath import randomized_svd
-
-        likes = data.likes
-        _, _, vectors = randomized_svd(
-            degree_normalised(likes),
-            min(self.latent, *likes.shape),
-            n_iter=4,
-            random_state=int(jax.random.bits(key, dtype=np.uint32)),
-        )
-        roots = np.sqrt(np.maximum(likes.sum(axis=0), 1))
-        return {"vectors": vectors.T, "roots": roots}
+        vectors = leading_vectors(degree_normalised(data.likes), self.latent, key)
+        return {"vectors": vectors, "roots": np.sqrt(np.maximum(data.likes.sum(axis=0), 1))}
 
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:
         likes = query.history
