@@ -16,6 +16,8 @@ os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # For the processes that tes
 QUICK = "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=1"
 if jax.__version_info__ < (0, 11):  # XLA aborts on a flag that it has dropped.
     os.environ["XLA_FLAGS"] = f"{QUICK} --xla_cpu_use_fusion_emitters=false"
+# A GPU otherwise adds in an order that changes from run to run.
+os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_gpu_deterministic_ops=true"
 threadpoolctl.threadpool_limits(1)  # Each worker has one core.
 
 

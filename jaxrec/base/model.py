@@ -168,7 +168,7 @@ class DirectModel(Model):
     def solved(
         self, state: State, data: TrainingData, run: "Run", validate: Validate | None
     ) -> Fit:
-        state = jax.device_put(state)
+        state = run.layout(data.shape).for_scoring(state)
         curve = (Point(0, math.nan, validate(state)),) if validate else ()
         return Fit(self, state, Training(run.seed, 0, curve), data.side)
 

@@ -1,7 +1,8 @@
 """Going through a catalogue a slice at a time, so that its scores are never all held."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,8 @@ Take = Callable[[Array, int], Array]
 _T = TypeVar("_T")
 
 
-class Slice(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Slice:
     """A run of items. It is a `Take`."""
 
     start: Array

@@ -4,51 +4,68 @@ from jaxrec.data.timeline import USUAL_HALF_LIFE
 from jaxrec.ensemble import plan, starts
 from jaxrec.ensemble.search import NO_TIME, Search
 
-# Shares of the budget. EASE's time and size grow fastest, and it adds the least.
-_TEXT_SHARE, _IALS_SHARE, _EASE_SHARE = 0.6, 0.3, 0.06
+# Shares of the budget.
+_TEXT_SHARE, _IALS_SHARE, _EASE_SHARE = 0.6, 0.07, 0.05
 _TEXT_SHARE_OVER_TIME, _LINEAR_SHARE = 0.3, 0.12
+_FEWEST_LIKES = 50_000
 
 
 def explore(search: Search) -> None:
     """Keeps the best setting of each kind of member that there is time and memory for."""
-    sizes = starts.ials_sizes(search.data)
-    ials = search.add(next((size for size in sizes if not search.obstacle(size)), sizes[-1]))
-    for reader in starts.readers(search.data):
+    data, sizes = search.data, starts.ials_sizes(search.data)
+    ials = next((size for size in sizes if not search.obstacle(size)), sizes[-1])
+    readers, filters, ease = starts.readers(data), starts.filters(data), starts.ease(data)
+    vaes = [plan.member("jova_hinge")] * _repays_a_vae(search)
+    search.expect([ials] * 4 + readers + filters + [ease] * 2 + vaes)
+    tried = search.add(ials)
+    for reader in readers:
         search.add_vae(reader, _TEXT_SHARE)
-    for member in (plan.member("item_knn"), *starts.svds(search.data)):
+    for member in filters:
         search.add(member)
-    if ials:
-        search.climb(ials, [["regularization"], ["regularization", "confidence"]], 1.5, _IALS_SHARE)
-    ease = starts.ease(search.data)
-    longest = max(2, _EASE_SHARE * search.run.budget.seconds / 3)
-    too_slow = search.speed.fit_seconds(search.cost(ease)) > longest
-    if tried := search.add(ease, NO_TIME if too_slow else None):
+    if tried:
+        search.climb(
+            tried, [["regularization"], ["regularization", "confidence"]], 1.5, _IALS_SHARE
+        )
+    if tried := search.add(ease):
         search.climb(tried, [["regularization"]], 2.5, _EASE_SHARE)
-    search.add_vae(plan.member("jova_hinge"), 1)
-    for name in ("ials", "svd"):
-        search.widen(name)
+    for vae in vaes:
+        search.add_vae(vae, 1)
 
 
 def explore_over_time(search: Search) -> None:
     """`explore`, for predicting later likes."""
     data, is_next = search.data, search.run.protocol == "last"
-    # Tuned alone on a stretch of time, a member turns into a copy of the trend, which the reranker
-    # has already. So little is tuned there.
-    linear = [
-        (starts.next_item(data, is_next), [["regularization"], ["memory", "reach"]] * is_next),
-        (starts.recent_ease(data, is_next), [["regularization"]]),
-    ]
-    for member, moves in linear:
-        too_slow = (
+
+    def is_slow(member: plan.Member) -> bool:
+        return (
             search.speed.fit_seconds(search.cost(member))
             > _LINEAR_SHARE * search.run.budget.seconds
         )
-        if tried := search.add(member, NO_TIME if too_slow else None):
+
+    next_item, eases = starts.next_item(data, is_next), starts.recent_eases(data, is_next)
+    ease = next((each for each in eases if not is_slow(each)), eases[-1])
+    readers = starts.readers(data)
+    vaes = [starts.sequence_vae(data, is_next)] * _repays_a_vae(search)
+    search.expect([next_item, ease, ease, *readers, *vaes])
+    # Tuned alone on a stretch of time, a member turns into a copy of the trend, which the reranker
+    # has already. So little is tuned there.
+    linear = [
+        (next_item, [["regularization"], ["memory", "reach"]] * is_next),
+        (ease, [["regularization"]]),
+    ]
+    for member, moves in linear:
+        if tried := search.add(member, NO_TIME if is_slow(member) else None):
             search.climb(tried, moves, 2.5, _LINEAR_SHARE / 4)
     if len(search.kept) < len(linear):
         search.add(plan.member("item_knn"))
-    for reader in starts.readers(data):
+    for reader in readers:
         search.add_vae(reader, _TEXT_SHARE_OVER_TIME)
-    search.add_vae(starts.sequence_vae(data, is_next), 1)
+    for vae in vaes:
+        search.add_vae(vae, 1)
     if len(search.kept) == 1:
         search.add(plan.member("trending", half_life=USUAL_HALF_LIFE), "")
+
+
+def _repays_a_vae(search: Search) -> bool:
+    """With few likes, a VAE that reads no text takes most of the time and adds only noise."""
+    return search.data.likes.nnz >= _FEWEST_LIKES or bool(search.run.epochs or search.run.steps)

@@ -9,9 +9,11 @@ import jax
 import numpy as np
 
 from jaxrec.base.model import Fit, State, TrainingData
+from jaxrec.base.packing import rounded
 from jaxrec.base.records import Training
 from jaxrec.data.splits import HeldOutUsers
 from jaxrec.ensemble.blending import Choice, blended
+from jaxrec.ensemble.budget import time_left
 from jaxrec.ensemble.exploring import explore, explore_over_time
 from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
 from jaxrec.ensemble.plan import Member, members_of, plan_text
@@ -27,6 +29,7 @@ _log = logging.getLogger(__name__)
 USUAL_BUDGET = 600
 # The search aims at the budget. Past this multiple of it, refitting is given up too.
 _OVERRUN = 1.1
+_LARGE_BYTES = 160e6
 
 
 def fit_ensemble(
@@ -44,7 +47,8 @@ def fit_ensemble(
             fields = {"plan": plan, "steps": steps, "training": dataclasses.asdict(choice.training)}
             fields |= {"features": [choice.protocol, choice.repeats]}
             run.checkpoints.save("auto", fields, jax.tree.leaves(choice.blend))
-    _log.info(f"Chose {plan_text(choice.members)}.")
+    left = f" {time_left(sum(each.refit_seconds for each in trials.values()), run)}" * bool(trials)
+    _log.info(f"Chose {plan_text(choice.members)}.{left}")
 
     state = {"blend": choice.blend} | item_tables(
         data.interactions, choice.protocol, choice.repeats
@@ -54,7 +58,15 @@ def fit_ensemble(
         fit = _refit(member, trials.pop(number, None), data, run)
         state[f"member_{number}"] = fit.state
         side = fit.side if member.model.reads_text else side
-    return choice.members, state, choice.training, side
+    return choice.members, _compact(state), choice.training, side
+
+
+def _compact(state: State) -> State:
+    """With the members' tables rounded, so that the folder is a half or a quarter of the size."""
+    members = {name: part for name, part in state.items() if name.startswith("member_")}
+    size = sum(leaf.nbytes for leaf in jax.tree.leaves(members))
+    bits = 16 if size < _LARGE_BYTES else 8
+    return state | jax.tree.map(lambda leaf: rounded(leaf, bits), members)
 
 
 def _choose(

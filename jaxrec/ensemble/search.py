@@ -13,7 +13,7 @@ from jaxrec.base.model import Cost, Fit, Model, TrainingData
 from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Attempt, best_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble import plan, starts
-from jaxrec.ensemble.budget import Speed
+from jaxrec.ensemble.budget import Speed, time_left
 from jaxrec.ensemble.plan import Member
 from jaxrec.errors import InputError
 from jaxrec.text.side import SideFeatures
@@ -30,8 +30,9 @@ BLEND_USERS = 10_000
 _CLOSING_SECONDS = 5
 # A VAE that gets fewer passes than this adds nothing to the others.
 _FEWEST_EPOCHS = 6
-# What a setting must score, as a multiple of the best so far. Width costs more, so must earn more.
-_GAIN, _WIDTH_GAIN = 1.001, 1.01
+_USUAL_EPOCHS = 18
+# What a setting must score, as a multiple of the best so far.
+_GAIN = 1.001
 NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
 
 
@@ -48,6 +49,12 @@ class Trial(NamedTuple):
         curve = self.fit.training.curve
         return best_of(curve).score if curve else math.nan
 
+    @property
+    def refit_seconds(self) -> float:
+        """A guess that leaves out the steps after its best, where `seconds` is on the safe side."""
+        curve = self.fit.training.curve
+        return self.seconds * (0.8 * self.member.steps / curve[-1].step if len(curve) > 1 else 1)
+
 
 def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
     """The caller's priors go to a member that takes them for both users and items."""
@@ -63,8 +70,45 @@ class Search:
     kept: list[Trial] = dataclasses.field(default_factory=list)
     attempts: list[Attempt] = dataclasses.field(default_factory=list)
 
+    ahead: list[tuple[str, float]] = dataclasses.field(default_factory=list)
+    """The name of each trial that is expected, and a guess at its seconds."""
+
+    def expect(self, members: Sequence[Member]) -> None:
+        """Notes trials to come, for the estimate of the time left."""
+        for member in members:
+            steps = member.steps or self._steps(member, _USUAL_EPOCHS)
+            seconds = self.speed.fit_seconds(self.cost(member), steps)
+            validations = _USUAL_EPOCHS if member.model.stops_early else 1
+            self.ahead.append(
+                (member.name, seconds + validations * self._scoring(VALIDATION_USERS))
+            )
+
+    def _steps(self, member: Member, epochs: int) -> int:
+        model = member.model
+        return (
+            epochs * model.steps_per_epoch(TrainingData(self.data))
+            if isinstance(model, GradientModel)
+            else 0
+        )
+
+    def _no_more(self, name: str) -> None:
+        self.ahead = [each for each in self.ahead if each[0] != name]
+
+    def _time_left(self, latest: Trial) -> str:
+        names = [name for name, _ in self.ahead]
+        if latest.member.name in names:
+            del self.ahead[names.index(latest.member.name)]
+        # Each kind of member is refitted, however many of its settings are tried.
+        refits = dict(self.ahead) | {
+            each.member.name: each.refit_seconds for each in (*self.kept, latest)
+        }
+        closing = self._refits * (sum(refits.values()) + len(refits) * self._scoring(BLEND_USERS))
+        trials = sum(seconds for _, seconds in self.ahead)
+        return time_left(trials + closing + _CLOSING_SECONDS, self.run)
+
     def follow(self, members: Sequence[Member]) -> None:
         """Keeps exactly these members."""
+        self.expect(members)
         self.kept += [self._try(member) for member in members]
 
     def spare(self) -> float:
@@ -81,6 +125,7 @@ class Search:
         obstacle = self.obstacle(member) if obstacle is None else obstacle
         if obstacle:
             _log.info(f"Skipped {member.text()}: {obstacle}")
+            self._no_more(member.name)
         elif tried := self._attempt(member, seconds):
             self.kept.append(tried)
             return tried
@@ -94,12 +139,9 @@ class Search:
             return None
 
     def add_vae(self, member: Member, share: float) -> None:
-        model = member.model
-        assert isinstance(model, GradientModel)
         # Some of its share is for training again.
         seconds = share * (self.spare() - self._scoring(BLEND_USERS)) / (1 + 1.1 * self._refits)
-        steps = _FEWEST_EPOCHS * model.steps_per_epoch(TrainingData(self.data))
-        needed = self.speed.fit_seconds(self.cost(member), steps)
+        needed = self.speed.fit_seconds(self.cost(member), self._steps(member, _FEWEST_EPOCHS))
         obstacle = NO_TIME if needed > seconds else self._crowding(member)
         # It ends with a validation, after the deadline.
         self.add(member, obstacle, seconds - self._scoring(VALIDATION_USERS))
@@ -125,30 +167,14 @@ class Search:
                 origin = best
                 while self.run.budget.spent() + best.seconds < until:
                     old = best.member.model.options
-                    new = {
-                        name: max(name == "confidence", starts.rounded(scale * old[name]))
-                        for name in names
-                    }
+                    new = {name: _scaled(best.member.model, name, scale) for name in names}
                     tried = self._attempt(plan.member(best.member.name, **old | new))
                     if not tried or tried.score <= best.score * _GAIN:
                         break
                     self.kept[place] = best = tried
                 if best is not origin:
                     break
-
-    def widen(self, name: str) -> None:
-        """Doubles the vectors of the last such member while that gains, as on large data."""
-        places = [number for number, tried in enumerate(self.kept) if tried.member.name == name]
-        for place in places[-1:]:
-            while True:
-                best = self.kept[place]
-                latent = 2 * best.member.model.options["latent"]
-                wider = plan.member(name, **best.member.model.options | {"latent": latent})
-                if latent > min(self.data.shape) / 16 or self.obstacle(wider):
-                    break
-                if not (tried := self._attempt(wider)) or tried.score <= best.score * _WIDTH_GAIN:
-                    break
-                self.kept[place] = tried
+        self._no_more(best.member.name)
 
     def _try(self, member: Member, seconds: float = math.inf) -> Trial:
         model, run = member.model, self.run.within(seconds).for_steps(member.steps)
@@ -161,7 +187,8 @@ class Search:
         if fit.training.curve:
             text = tried.member.text()
             self.attempts.append(Attempt(text, tried.score))
-            _log.info(f"NDCG@{VALIDATION_K} {tried.score:.4f} in {tried.seconds:3.0f} s: {text}")
+            result = f"NDCG@{VALIDATION_K} {tried.score:.4f} in {tried.seconds:3.0f} s"
+            _log.info(f"{result}: {text}. {self._time_left(tried)}")
         return tried
 
     @property
@@ -175,6 +202,11 @@ class Search:
     @cached_property
     def speed(self) -> Speed:
         return Speed.measure(self.run.budget.clock)
+
+
+def _scaled(model: Model, name: str, scale: float) -> float:
+    least = model.declarations[name][1].bounds[0]
+    return max(least or 0, starts.rounded(scale * model.options[name]))
 
 
 def fit_member(

@@ -13,6 +13,8 @@ from jaxrec.training.run import Run
 
 _log = logging.getLogger(__name__)
 
+_LARGE_SIDE, _MOST_FOR_DENSE_EASE = 16_000, 4096
+
 
 def ials_sizes(data: Interactions) -> list[Member]:
     """Widest first. Sparser data trusts a like more, and the penalty follows the noise's size."""
@@ -30,21 +32,30 @@ def ials_sizes(data: Interactions) -> list[Member]:
     ]
 
 
-def svds(data: Interactions) -> list[Member]:
-    """A coarse view of the matrix, and a fine one."""
+def filters(data: Interactions) -> list[Member]:
+    """A coarse view of the matrix, a fine one, and each item's neighbours."""
+    if min(data.shape) > _LARGE_SIDE:
+        return [member("svd"), member("graph_filter", latent=512, neighbours=50)]
     most = max(1, min(data.shape) // 8)
-    return [member("svd", latent=latent) for latent in sorted({min(32, most), min(256, most)})]
+    svds = (member("svd", latent=latent) for latent in sorted({min(32, most), min(256, most)}))
+    return [member("item_knn"), *svds]
 
 
 def ease(data: Interactions) -> Member:
-    regularization = rounded(65 * math.sqrt(data.likes.nnz / data.shape[1]))
-    return member("ease", regularization=regularization, damping=0.5)
+    if data.shape[1] <= _MOST_FOR_DENSE_EASE:
+        return member("ease", regularization=_ease_penalty(data), damping=0.5)
+    neighbours = 128 if min(data.shape) > _LARGE_SIDE else 300
+    return member("sparse_ease", regularization=_ease_penalty(data, 0.6), neighbours=neighbours)
 
 
-def recent_ease(data: Interactions, is_next: bool) -> Member:
-    return member(
-        "ease", **ease(data).model.changed_options, half_life=0 if is_next else 0.5, neighbours=500
-    )
+def recent_eases(data: Interactions, is_next: bool) -> list[Member]:
+    """The exact one, and one for a catalogue on which that is slow."""
+    shared = {"regularization": _ease_penalty(data), "half_life": 0 if is_next else 0.5}
+    return [member("ease", damping=0.5, neighbours=500, **shared), member("sparse_ease", **shared)]
+
+
+def _ease_penalty(data: Interactions, share: float = 1) -> float:
+    return rounded(share * 65 * math.sqrt(data.likes.nnz / data.shape[1]))
 
 
 def next_item(data: Interactions, is_next: bool) -> Member:

@@ -21,7 +21,7 @@ from jaxrec.errors import InputError
 from jaxrec.io.atomic import partial_file, replacing, settle
 from jaxrec.version import __version__
 
-FORMAT = 3
+FORMAT = 4
 CHECKPOINTS = "unfinished-fit"
 """The folder, in a model folder, of a fit that can be resumed."""
 REPORT = "report.png"

@@ -12,7 +12,7 @@ Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
 def migrated(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
-    for step in (_from_1, _from_2)[fields["jaxrec_format"] - 1 :]:
+    for step in (_from_1, _from_2, _from_3)[fields["jaxrec_format"] - 1 :]:
         fields, arrays = step(fields, arrays)
     return fields, arrays
 
@@ -48,3 +48,17 @@ def _from_2(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
     return fields, arrays | (
         {"fallback": arrays["state/shares"]} if "state/shares" in arrays else {}
     )
+
+
+def _from_3(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
+    """Every step was exact, and must be again if a plan is repeated."""
+    vaes = "jova", "jova_hinge", "mult_vae", "vae_hprior", "vae_rp", "vae_tr"
+    options = dict(fields["options"])
+    for name, option in (
+        dict.fromkeys(vaes, "sampled_items") | {"sequence_vae": "row_updates"}
+    ).items():
+        if fields["model"] == name:
+            options[option] = 0
+        elif fields["model"] == "auto":
+            options["plan"] = re.sub(rf"\b{name}\(", f"{name}({option}=0 ", options["plan"])
+    return fields | {"options": options}, arrays

@@ -312,12 +312,18 @@ class Recommender(Fitted):
         return evaluate(self._scorer(), task, k), data.user_ids.values[rows], counts
 
 
-def load(folder: str | os.PathLike[str]) -> Recommender:
-    """Opens a model folder that `Recommender.save` wrote."""
+def load(folder: str | os.PathLike[str], *, split_layers: bool | None = None) -> Recommender:
+    """Opens a model folder that `Recommender.save` wrote.
+
+    Args:
+        folder: its path.
+        split_layers: whether to split its weights among JAX's devices. By default they are split
+            if they would take over half of one device's memory.
+    """
     require_own_process()
     parts = folders.read(folder)
     try:
-        return Recommender(**vars(from_parts(*parts)))
+        return Recommender(**vars(from_parts(*parts, split_layers)))
     except InputError as error:
         raise InputError(f"{folder}: {error}") from None
     except (KeyError, TypeError, ValueError) as error:

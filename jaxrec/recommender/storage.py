@@ -14,6 +14,7 @@ from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model, State
+from jaxrec.base.packing import packed, unpacked
 from jaxrec.base.records import Training
 from jaxrec.base.registry import MODELS, configure
 from jaxrec.data.ids import Ids
@@ -26,6 +27,7 @@ from jaxrec.errors import InputError
 from jaxrec.recommender.migrations import migrated
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
+from jaxrec.training.devices import Layout, device_memory
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -68,11 +70,13 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         tree["profiles"] = histories.profiles._asdict()
     if histories.reader:
         fields["text"], tree["text"] = histories.reader.to_parts()
-    return fields, traverse_util.flatten_dict(tree, sep="/")
+    return fields, packed(traverse_util.flatten_dict(tree, sep="/"))
 
 
-def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
-    fields, arrays = migrated(fields, arrays)
+def from_parts(
+    fields: dict[str, Any], arrays: dict[str, np.ndarray], split_layers: bool | None
+) -> Fitted:
+    fields, arrays = migrated(fields, unpacked(arrays))
     _require_registered(fields)
     tree = traverse_util.unflatten_dict(arrays, sep="/")
     user_ids, item_ids = Ids(fields["user_ids"]), Ids(fields["item_ids"])
@@ -90,7 +94,7 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
     return Fitted(
         fields["model"],
         configure(fields["model"], fields["options"]),
-        jax.device_put(tree.get("state", {})),
+        _placed(tree.get("state", {}), likes.shape, split_layers),
         Training.from_fields(fields["training"]),
         Conventions(
             LikeRule(**conventions["rule"]), conventions["choices"], conventions["event_weights"]
@@ -102,6 +106,12 @@ def from_parts(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:
         jax.device_put(tree.get("fallback")),
         tuple(fields["inputs"]),
     )
+
+
+def _placed(state: State, shape: tuple[int, int], split_layers: bool | None) -> State:
+    if split_layers is None:
+        split_layers = sum(leaf.nbytes for leaf in jax.tree.leaves(state)) > device_memory() / 2
+    return Layout.over(None, shape if split_layers else ()).for_scoring(state)
 
 
 def _require_registered(fields: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -133,12 +133,25 @@ class Layout:
         """For an array with a row for each member of a batch."""
         return NamedSharding(self.mesh, PartitionSpec(_AXIS)) if self.mesh else None
 
+    @property
+    def splits_for_scoring(self) -> bool:
+        """Several processes do not, as each ranks by itself."""
+        return bool(self.split_widths) and jax.process_count() == 1
+
+    def made(self, make: Callable[[], Any]) -> Any:
+        """`place(make())`, but with no split array ever whole on one device."""
+        return (
+            jax.jit(lambda: self.keep(make()))() if self.splits_for_scoring else self.place(make())
+        )
+
     def place(self, tree: Any) -> Any:
         """Puts on the mesh a tree that every process holds whole."""
         if not self.mesh:
             return jax.device_put(tree)
 
         def placed(leaf: Any) -> jax.Array:
+            if jax.process_count() == 1:
+                return jax.device_put(leaf, self._sharding(leaf.shape))
             whole = np.asarray(leaf)
             return jax.make_array_from_callback(
                 whole.shape, self._sharding(whole.shape), whole.__getitem__
@@ -153,13 +166,19 @@ class Layout:
         shardings = jax.tree.map(lambda leaf: self._sharding(leaf.shape), tree)
         return jax.lax.with_sharding_constraint(tree, shardings)
 
-    def gather(self, tree: Any) -> Any:
-        """The tree whole, on this process's first device. Every process must call it."""
-        if not self.mesh:
-            return tree
+    def to_host(self, tree: Any) -> Any:
+        """The tree whole, in NumPy arrays. Every process must call it."""
         if jax.process_count() > 1:
-            tree = multihost_utils.process_allgather(tree, tiled=True)
-        return jax.device_put(jax.tree.map(np.array, tree))
+            return multihost_utils.process_allgather(tree, tiled=True)
+        return jax.tree.map(np.asarray, tree)
+
+    def for_scoring(self, tree: Any) -> Any:
+        """Split, if this process's devices split the layers, and else whole on its first device."""
+        if self.splits_for_scoring:
+            return self.place(tree)
+        arrays = (leaf for leaf in jax.tree.leaves(tree) if isinstance(leaf, jax.Array))
+        is_spread = any(len(array.sharding.device_set) > 1 for array in arrays)
+        return jax.device_put(jax.tree.map(np.array, self.to_host(tree)) if is_spread else tree)
 
     def _sharding(self, shape: tuple[int, ...]) -> NamedSharding:
         assert self.mesh

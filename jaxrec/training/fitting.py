@@ -59,6 +59,7 @@ def fit_with_validation(
         run = dataclasses.replace(run, validation=0.1)
 
     def validate(state: State) -> float:
+        state = run.layout(data.shape).for_scoring(state)
         return agreed(float(split.ndcg_by_user(model, state, task, run.seed).mean()))
 
     return _fitted(model, data, run, validate)
@@ -86,6 +87,7 @@ def _counting_on(run: Run, done: int) -> Run:
 def _fitted(model: Model, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
     try:
         fit = model.sized(data).fit(data, run, validate)
+        fit = fit._replace(state=run.layout(data.shape).for_scoring(fit.state))
         jax.block_until_ready(fit.state)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):

@@ -115,7 +115,7 @@ class GradientModel(Model):
         return Cost(
             batch_memory=12 * cells,
             layer_memory=4 * (5 + bool(self.averaging)) * weights + 10 * in_tables,
-            step_work=2800 * cells + 250 * weights,
+            step_work=(1900 if model.tables else 2800) * cells + 250 * weights,
             setup_seconds=7,
         )
 

@@ -15,6 +15,9 @@ def check_memory(model: Model, data: TrainingData, layout: Layout) -> None:
     users, items = data.shape
     widths = (w for w in (256, 64, 16) if has_room(configure("ials", {"latent": w}).cost(data)))
     remedy = next((f"ials with latent={width}" for width in widths), "popular")
+    if len(layout) > 1 and not layout.split_widths and model.stops_early:
+        needed_if_split, _ = _tightest(model.cost(data), Layout(layout.mesh, data.shape))
+        remedy = "split_layers" if needed_if_split <= available else remedy
     raise InputError(
         f"This model needs about {needed / GIB:,.0f} GiB for {users:,} users and {items:,} items, "
         f"and there are {available / GIB:,.0f}. Try {remedy}, which would fit."
@@ -30,6 +33,8 @@ def has_room(cost: Cost, held: int = 0) -> bool:
 def _tightest(cost: Cost, layout: Layout) -> tuple[float, float]:
     """The bytes needed and those available, on the host or on a device, whichever is fuller."""
     layers = cost.layer_memory / (len(layout) if layout.split_widths else 1)
+    if layout.split_widths and not layout.splits_for_scoring:
+        layers += 0.4 * cost.layer_memory  # The weights and their best are gathered.
     on_device = cost.memory + layers + cost.batch_memory / len(layout)
     places = [(on_device, device_memory()), (cost.host_memory, host_memory())]
     return max(places, key=lambda place: place[0] / place[1])

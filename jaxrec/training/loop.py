@@ -90,7 +90,10 @@ class _Trainer:
         self._layout = run.layout(data.shape)
         init_key, self._key = jax.random.split(jax.random.key(run.seed))
         self.state: TrainState | None = start(
-            model, self._layout, self._layout.place(model.init(init_key, data)), run.optimizer
+            model,
+            self._layout,
+            self._layout.made(lambda: model.init(init_key, data)),
+            run.optimizer,
         )
         self.done, self.curve, self.best = 0, list[Point](), None
         self._restore()
@@ -129,7 +132,7 @@ class _Trainer:
     def record(self, loss: float, validate: Callable[[Params], float]) -> Point:
         """Adds a point to the curve, and returns the best one."""
         assert self.state
-        params = self._layout.gather(self.state.result)
+        params = self._layout.for_scoring(self.state.result)
         self.curve.append(Point(self.done, loss, validate(params)))
         if (best := best_of(self.curve)).step == self.done:
             self.best = None  # Its memory is needed.
@@ -139,7 +142,7 @@ class _Trainer:
     def finish(self) -> None:
         assert self.state
         if self.best is None:
-            self.best = self._layout.gather(self.state.result)
+            self.best = self._layout.for_scoring(self.state.result)
         self.state = None
 
     def save(self, now: bool) -> None:
@@ -148,7 +151,7 @@ class _Trainer:
         if checkpoints and (
             now or agreed(time.monotonic() - self._saved_at >= checkpoints.seconds)
         ):
-            arrays = jax.tree.leaves((self._layout.gather(self.state), self.best))
+            arrays = jax.tree.leaves((self._layout.to_host(self.state), self.best))
             fields = {"done": self.done, "curve": self.curve, "finished": not self.state}
             checkpoints.save(self._name, fields, arrays)
             self._saved_at = time.monotonic()
@@ -167,7 +170,7 @@ class _Trainer:
             self.state.result if fields["finished"] or self.curve else None,
         )
         state, best = jax.tree.unflatten(jax.tree.structure(like), arrays)
-        self.state, self.best = self._layout.place(state), jax.device_put(best)
+        self.state, self.best = self._layout.place(state), self._layout.for_scoring(best)
 
     def _draw_ahead(self) -> None:
         self._ahead += itertools.islice(self._batches, STEPS_PER_CALL - len(self._ahead))

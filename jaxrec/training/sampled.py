@@ -5,7 +5,7 @@ non-zeros. It is given only the weights of those columns.
 """
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -72,7 +72,7 @@ class ColumnSampler:
         places = np.minimum(np.searchsorted(sample, columns), len(sample) - 1).astype(np.int32)
         places[(sample[places] != columns) | (np.asarray(entries.values) == 0)] = len(sample)
         inclusion = self.inclusion[sample].astype(np.float32)
-        drawn = {"sample": sample, "inclusion": inclusion, "places": places}
+        drawn: dict[str, Any] = {"sample": sample, "inclusion": inclusion, "places": places}
         return SampledNonzeros(**vars(entries) | drawn)
 
 

@@ -4,7 +4,7 @@
 
 R is the degree-normalised matrix, V its leading right singular vectors, and D the items' degrees.
 b is `degree_power`, which ChebyCF (Kim et al., 2025) found to be best a little under 1/2. R^T R
-keeps only each item's strongest `neighbours`, so the model grows with the catalogue, not its square.
+keeps only each item's strongest `neighbours`, so its size follows the catalogue, not its square.
 """
 
 from typing import Annotated, ClassVar

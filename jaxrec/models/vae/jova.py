@@ -88,7 +88,8 @@ class Jova(TextOptions, JointModel):
         return MultVae.sharing(self)
 
     def sized(self, data: TrainingData) -> Self:
-        return sized_vae(self, _wide(data), (400,))
+        # Its exact steps, whose weights are averaged, rank better for longer than Mult-VAE's.
+        return sized_vae(self, _wide(data), (400,), fewest_cells=3e8)
 
     def cells_per_step(self, data: TrainingData) -> int:
         return sampled_cells(super().cells_per_step(data), self.sampled_items, _wide(data))
@@ -153,7 +154,7 @@ class Jova(TextOptions, JointModel):
         features, offsets = (
             np.concatenate(part)[: likes.shape[1]] for part in zip(*parts, strict=True)
         )
-        item = {"features": jnp.asarray(features), "offsets": jnp.asarray(offsets)}
+        item = {"features": features, "offsets": offsets}
         return {"user": params["user"], "item": item | params["item"]["decoder"]["output"]}
 
     def score(self, state: State, query: Query, key: Array) -> Array:

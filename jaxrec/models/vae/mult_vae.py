@@ -65,7 +65,7 @@ class MultVae(Autoencoder):
     sampled_items: SampledItems = None
 
     def sized(self, data: TrainingData) -> Self:
-        return sized_vae(self, data.likes, USUAL_HIDDEN)
+        return sized_vae(self, data.likes, USUAL_HIDDEN, fewest_cells=1e8)
 
     @property
     def tables(self) -> tuple[str, ...]:

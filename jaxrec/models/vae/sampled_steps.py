@@ -1,5 +1,6 @@
 """When a VAE's steps are sampled, and which of its weights they then touch."""
 
+import math
 from typing import Any, TypeVar
 
 from jax import Array
@@ -15,16 +16,15 @@ _C = TypeVar("_C", bound=Config)
 OUTPUT = "decoder/output/kernel"
 TABLES = "encoder/moments/input/kernel", OUTPUT, "decoder/output/bias"
 _SAMPLE_SIZES = 4096, 2048
-# Exact steps take seconds on a smaller matrix.
-_FEWEST_CELLS = 1e8
 # A like's weights are gathered and scattered, which takes as long as this many cells of a product.
 _CELLS_PER_LIKE = 25
 
 
-def sized_vae(model: _C, rows: sparse.sparray, hidden: tuple[int, ...]) -> _C:
+def sized_vae(model: _C, rows: sparse.sparray, hidden: tuple[int, ...], fewest_cells: float) -> _C:
     """Fills in `sampled_items` and `hidden`. On large data a hidden layer ranks worse than none."""
     sample, given = model.options["sampled_items"], model.options["hidden"]
-    sample = _sample_size(rows) if sample is None else sample
+    if sample is None:
+        sample = _sample_size(rows) if math.prod(rows.shape) >= fewest_cells else 0
     usual = () if sample else hidden
     return model.replace(sampled_items=sample, hidden=usual if given is None else given)
 
@@ -47,8 +47,6 @@ def encoder_boost(path: str) -> float:
 
 def _sample_size(rows: sparse.sparray) -> int:
     """The largest that leaves under a third of an exact step's work, or 0 if none does."""
-    if rows.shape[0] * rows.shape[1] < _FEWEST_CELLS:
-        return 0
     return next((size for size in _SAMPLE_SIZES if _share(size, rows) < 1 / 3), 0)
 
 
