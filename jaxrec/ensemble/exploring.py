@@ -7,7 +7,7 @@ from jaxrec.ensemble.search import NO_TIME, Search
 # Shares of the budget.
 _TEXT_SHARE, _IALS_SHARE, _EASE_SHARE = 0.6, 0.07, 0.05
 _TEXT_SHARE_OVER_TIME, _LINEAR_SHARE = 0.3, 0.12
-_FEWEST_LIKES = 50_000
+_FEWEST_LIKES = 30_000
 
 
 def explore(search: Search) -> None:
@@ -15,7 +15,7 @@ def explore(search: Search) -> None:
     data, sizes = search.data, starts.ials_sizes(search.data)
     ials = next((size for size in sizes if not search.obstacle(size)), sizes[-1])
     readers, filters, ease = starts.readers(data), starts.filters(data), starts.ease(data)
-    vaes = [plan.member("jova_hinge")] * _repays_a_vae(search)
+    vaes = [starts.jova(data)] * _repays_a_vae(search)
     search.expect([ials] * 4 + readers + filters + [ease] * 2 + vaes)
     tried = search.add(ials)
     for reader in readers:

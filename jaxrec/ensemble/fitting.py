@@ -19,7 +19,7 @@ from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
 from jaxrec.ensemble.plan import Member, members_of, plan_text
 from jaxrec.ensemble.reranker import equal_sum
 from jaxrec.ensemble.search import Search, Trial, fit_member
-from jaxrec.ensemble.starts import unvalidated
+from jaxrec.ensemble.starts import is_small, unvalidated
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.run import Run
 from jaxrec.training.validation import validation_split
@@ -84,7 +84,8 @@ def _choose(
         blend = equal_sum(len(members) + PLAIN_CONTEXT, jax.random.key(run.seed))
         return Choice(members, blend, Training(run.seed)), {}
 
-    kept, choice = blended(search, prune=not planned and run.protocol == "interactions")
+    prune = not (planned or is_small(data.interactions)) and run.protocol == "interactions"
+    kept, choice = blended(search, prune)
     training = choice.training
     curve = max((tried.fit.training.curve for tried in search.kept), key=len)
     training = dataclasses.replace(

@@ -56,6 +56,14 @@ class Trial(NamedTuple):
         return self.seconds * (0.8 * self.member.steps / curve[-1].step if len(curve) > 1 else 1)
 
 
+class _Expected(NamedTuple):
+    """Guesses at a trial that is still to come."""
+
+    name: str
+    seconds: float
+    refit_seconds: float
+
+
 def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
     """The caller's priors go to a member that takes them for both users and items."""
     return priors if model.takes_item_priors else SideFeatures()
@@ -70,17 +78,18 @@ class Search:
     kept: list[Trial] = dataclasses.field(default_factory=list)
     attempts: list[Attempt] = dataclasses.field(default_factory=list)
 
-    ahead: list[tuple[str, float]] = dataclasses.field(default_factory=list)
-    """The name of each trial that is expected, and a guess at its seconds."""
+    ahead: list[_Expected] = dataclasses.field(default_factory=list)
 
     def expect(self, members: Sequence[Member]) -> None:
         """Notes trials to come, for the estimate of the time left."""
         for member in members:
-            steps = member.steps or self._steps(member, _USUAL_EPOCHS)
-            seconds = self.speed.fit_seconds(self.cost(member), steps)
+            cost, steps = self.cost(member), member.steps or self._steps(member, _USUAL_EPOCHS)
+            again = self.speed.fit_seconds(cost._replace(setup_seconds=0), steps)
+            is_first = all(member.name != each.name for each in self.ahead)
             validations = _USUAL_EPOCHS if member.model.stops_early else 1
+            seconds = again + validations * self._scoring(VALIDATION_USERS) / 2
             self.ahead.append(
-                (member.name, seconds + validations * self._scoring(VALIDATION_USERS))
+                _Expected(member.name, seconds + is_first * cost.setup_seconds, again)
             )
 
     def _steps(self, member: Member, epochs: int) -> int:
@@ -92,18 +101,18 @@ class Search:
         )
 
     def _no_more(self, name: str) -> None:
-        self.ahead = [each for each in self.ahead if each[0] != name]
+        self.ahead = [each for each in self.ahead if each.name != name]
 
     def _time_left(self, latest: Trial) -> str:
-        names = [name for name, _ in self.ahead]
+        names = [each.name for each in self.ahead]
         if latest.member.name in names:
             del self.ahead[names.index(latest.member.name)]
         # Each kind of member is refitted, however many of its settings are tried.
-        refits = dict(self.ahead) | {
+        refits = {each.name: each.refit_seconds for each in self.ahead} | {
             each.member.name: each.refit_seconds for each in (*self.kept, latest)
         }
         closing = self._refits * (sum(refits.values()) + len(refits) * self._scoring(BLEND_USERS))
-        trials = sum(seconds for _, seconds in self.ahead)
+        trials = sum(each.seconds for each in self.ahead)
         return time_left(trials + closing + _CLOSING_SECONDS, self.run)
 
     def follow(self, members: Sequence[Member]) -> None:

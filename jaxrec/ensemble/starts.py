@@ -14,6 +14,8 @@ from jaxrec.training.run import Run
 _log = logging.getLogger(__name__)
 
 _LARGE_SIDE, _MOST_FOR_DENSE_EASE = 16_000, 4096
+_SMALL_LIKES = 60_000
+_QUICK = {"hidden": (), "latent": 64, "learning_rate": 0.008, "averaging": 0.9, "patience": 2}
 
 
 def ials_sizes(data: Interactions) -> list[Member]:
@@ -36,14 +38,19 @@ def filters(data: Interactions) -> list[Member]:
     """A coarse view of the matrix, a fine one, and each item's neighbours."""
     if min(data.shape) > _LARGE_SIDE:
         return [member("svd"), member("graph_filter", latent=512, neighbours=50)]
+    if is_small(data):
+        return [member("item_knn")]
     most = max(1, min(data.shape) // 8)
     svds = (member("svd", latent=latent) for latent in sorted({min(32, most), min(256, most)}))
     return [member("item_knn"), *svds]
 
 
 def ease(data: Interactions) -> Member:
+    exact = member("ease", regularization=_ease_penalty(data), damping=0.5)
     if data.shape[1] <= _MOST_FOR_DENSE_EASE:
-        return member("ease", regularization=_ease_penalty(data), damping=0.5)
+        return exact
+    if data.shape[0] * data.shape[1] ** 2 <= 2 * _MOST_FOR_DENSE_EASE**3:  # Few users solve fast.
+        return member(exact.model, neighbours=500)
     neighbours = 128 if min(data.shape) > _LARGE_SIDE else 300
     return member("sparse_ease", regularization=_ease_penalty(data, 0.6), neighbours=neighbours)
 
@@ -79,14 +86,24 @@ def sequence_vae(data: Interactions, is_next: bool) -> Member:
 
 def readers(data: Interactions) -> list[Member]:
     """The member that reads text, if there is any."""
-    return [member("vae_hprior")] * (data.texts is not None and any(map(tokenize, data.texts)))
+    has_text = data.texts is not None and any(map(tokenize, data.texts))
+    return [member("vae_hprior", **_QUICK | {"latent": 96} if is_small(data) else {})] * has_text
+
+
+def jova(data: Interactions) -> Member:
+    return member("jova_hinge", **_QUICK if is_small(data) else {})
+
+
+def is_small(data: Interactions) -> bool:
+    """Whether validation is too noisy to repay a long search."""
+    return data.likes.nnz < _SMALL_LIKES
 
 
 def unvalidated(data: Interactions, run: Run) -> list[Member]:
     """The members for when nothing can be validated, as far as the budget allows."""
     chosen, speed = list[Member](), Speed.measure(run.budget.clock)
     seconds = run.budget.left()
-    vaes = readers(data) + [member("jova_hinge")] * bool(run.epochs or run.steps)
+    vaes = readers(data) + [jova(data)] * bool(run.epochs or run.steps)
     for each in [*ials_sizes(data), member("item_knn"), *vaes]:
         cost, is_new = (
             each.model.cost(TrainingData(data)),

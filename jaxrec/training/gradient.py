@@ -116,7 +116,7 @@ class GradientModel(Model):
             batch_memory=12 * cells,
             layer_memory=4 * (5 + bool(self.averaging)) * weights + 10 * in_tables,
             step_work=(1900 if model.tables else 2800) * cells + 250 * weights,
-            setup_seconds=7,
+            setup_seconds=5,
         )
 
     def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
