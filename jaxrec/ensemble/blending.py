@@ -15,8 +15,9 @@ from jaxrec.base.records import VALIDATION_K, Attempt, Training
 from jaxrec.ensemble.cross_validation import RerankerData, useful
 from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
 from jaxrec.ensemble.plan import Member
-from jaxrec.ensemble.reranker import averaged, equal_sum
-from jaxrec.ensemble.search import BLEND_USERS, Search, Trial, fit_member
+from jaxrec.ensemble.reranker import LARGE, PLAIN, averaged, equal_sum
+from jaxrec.ensemble.search import Search, Trial, blend_users, fit_member
+from jaxrec.ensemble.starts import is_small
 from jaxrec.evaluation.tasks import Task, build_task
 from jaxrec.training.devices import agreed
 from jaxrec.training.run import Run
@@ -27,8 +28,9 @@ _log = logging.getLogger(__name__)
 
 # With a smaller share of returns among the validation likes, there are too few to learn from.
 _FEWEST_REPEATS = 0.03
-# Over time there are few users to learn from, so one network depends much on its seed.
-_NETWORKS_OVER_TIME = 4
+# One network depends on its seed, so several are averaged.
+_NETWORKS, _NETWORKS_ON_SMALL_DATA = 4, 2
+_MANY_USERS = 15_000
 
 
 class Choice(NamedTuple):
@@ -59,8 +61,14 @@ def blended(search: Search, prune: bool) -> tuple[list[Trial], Choice]:
     ndcg = result.ndcg[: len(scored)]
     score = agreed(float(ndcg.mean()))
     _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
-    seeds = range(run.seed, run.seed + (_NETWORKS_OVER_TIME if run.protocol == "time" else 1))
-    blend = averaged([dataclasses.replace(data.only(used), seed=seed).learn() for seed in seeds])
+    seeds = range(
+        run.seed, run.seed + (_NETWORKS_ON_SMALL_DATA if is_small(search.data) else _NETWORKS)
+    )
+    data, size = (
+        data.only(used),
+        LARGE if data.size == PLAIN and len(scored) > _MANY_USERS else data.size,
+    )
+    blend = averaged([dataclasses.replace(data, seed=seed, size=size).learn() for seed in seeds])
     training = Training(
         run.seed, 0, (), split.bands(ndcg, task[scored]), (Attempt("blend", score),)
     )
@@ -92,6 +100,6 @@ def _gathered(
         histories = histories.with_recency(split.rest)
     targets = (repeats and split.with_repeats) or split.targets
     task, _ = build_task(histories, targets, split.history)
-    task = task.sample(BLEND_USERS, np.random.default_rng(0))
+    task = task.sample(blend_users(run), np.random.default_rng(0))
     tables = item_tables(split.rest, run.protocol, repeats)
     return RerankerData.gather(fits, task, tables, run.seed), task

@@ -47,6 +47,7 @@ class RerankerData:
     """
 
     seed: int
+    size: reranker.Size
     owners: np.ndarray
     """For each of the leading features, the number of the member that gave it."""
     features: Array
@@ -85,7 +86,12 @@ class RerankerData:
             relevant[:kinds],
             items if len(tables.get("trends", ())) == 1 else None,
         )
-        return cls(seed, np.array(owners), *jax.device_put(parts))
+        return cls(
+            seed,
+            reranker.TIMED if is_timed(tables) else reranker.PLAIN,
+            np.array(owners),
+            *jax.device_put(parts),
+        )
 
     @property
     def scored(self) -> np.ndarray:
@@ -97,6 +103,7 @@ class RerankerData:
         assert self.items is not None and earlier.items is not None
         return type(self)(
             self.seed,
+            self.size,
             self.owners,
             jnp.concatenate([self.features, earlier.features]),
             jnp.concatenate([self.hits, earlier.hits], axis=1),
@@ -119,7 +126,7 @@ class RerankerData:
         users = np.ones(len(self.features), bool) if users is None else users
         gains, key = _gains(self.hits, self.relevant), jax.random.key(self.seed)
         return reranker.learn(
-            key, self.features, gains, self.valid, users, self._mask(used), self.items
+            self.size, key, self.features, gains, self.valid, users, self._mask(used), self.items
         )
 
     def cross_validate(self, used: np.ndarray) -> CrossValidation:

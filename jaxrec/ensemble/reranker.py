@@ -5,6 +5,7 @@ unless there are many users to learn from.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -12,7 +13,6 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxrec.ensemble.features import PLAIN_CONTEXT
 from jaxrec.losses import multinomial_nll
 from jaxrec.training.steps import Params
 
@@ -20,19 +20,19 @@ _USERS_PER_STEP, _RATE = 96, 0.02
 _LUCK_SCALE, _LUCK_PENALTY, _MOST_ITEMS = 4.0, 0.1, 1 << 14
 
 
-class _Size(NamedTuple):
+class Size(NamedTuple):
     hidden: int
     penalty: float
     steps_per_user: float
     most_steps: int
 
 
-# The features over time are more, and are worth a larger network.
-_PLAIN, _TIMED = _Size(16, 10.0, 0.2, 400), _Size(32, 3.0, 0.3, 600)
+# The features over time are more, and are worth a larger network. So are very many users.
+PLAIN, TIMED, LARGE = Size(16, 10.0, 0.2, 400), Size(32, 3.0, 0.3, 600), Size(32, 3.0, 0.2, 1500)
 _FEWEST_STEPS = 80
 
 
-def equal_sum(features: int, key: Array, hidden: int = _PLAIN.hidden) -> Params:
+def equal_sum(features: int, key: Array, hidden: int = PLAIN.hidden) -> Params:
     """The reranker before it has learned anything."""
     return {
         "scale": jnp.ones(()),
@@ -54,8 +54,9 @@ def logits(params: Params, features: Array, used: Array) -> Array:
     )
 
 
-@jax.jit
+@partial(jax.jit, static_argnames="size")
 def learn(
+    size: Size,
     key: Array,
     features: Array,
     gains: Array,
@@ -72,7 +73,6 @@ def learn(
     trend. Given the candidates' `items`, each gets a bias of its own that takes up
     such luck. The biases are then thrown away.
     """
-    size = _PLAIN if features.shape[-1] == len(used) + PLAIN_CONTEXT else _TIMED
     start_key, key = jax.random.split(key)
     start = (
         equal_sum(features.shape[-1], start_key, size.hidden),

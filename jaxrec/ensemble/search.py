@@ -25,7 +25,6 @@ from jaxrec.training.validation import ValidationSplit
 
 _log = logging.getLogger(__name__)
 
-BLEND_USERS = 10_000
 # Learning the blend and saving, beside what the members need.
 _CLOSING_SECONDS = 5
 # A VAE that gets fewer passes than this adds nothing to the others.
@@ -62,6 +61,11 @@ class _Expected(NamedTuple):
     name: str
     seconds: float
     refit_seconds: float
+
+
+def blend_users(run: Run) -> int:
+    """The most that the reranker learns from. Over time, each has several times the features."""
+    return 24_000 if run.protocol == "interactions" else 10_000
 
 
 def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
@@ -111,7 +115,9 @@ class Search:
         refits = {each.name: each.refit_seconds for each in self.ahead} | {
             each.member.name: each.refit_seconds for each in (*self.kept, latest)
         }
-        closing = self._refits * (sum(refits.values()) + len(refits) * self._scoring(BLEND_USERS))
+        closing = self._refits * (
+            sum(refits.values()) + len(refits) * self._scoring(blend_users(self.run))
+        )
         trials = sum(each.seconds for each in self.ahead)
         return time_left(trials + closing + _CLOSING_SECONDS, self.run)
 
@@ -123,7 +129,7 @@ class Search:
     def spare(self) -> float:
         """The seconds that are not needed to blend and refit what has been kept."""
         reserved = self._refits * sum(
-            1.1 * tried.seconds + self._scoring(BLEND_USERS) for tried in self.kept
+            1.1 * tried.seconds + self._scoring(blend_users(self.run)) for tried in self.kept
         )
         return self.run.budget.left() - reserved - _CLOSING_SECONDS
 
@@ -149,7 +155,9 @@ class Search:
 
     def add_vae(self, member: Member, share: float) -> None:
         # Some of its share is for training again.
-        seconds = share * (self.spare() - self._scoring(BLEND_USERS)) / (1 + 1.1 * self._refits)
+        seconds = (
+            share * (self.spare() - self._scoring(blend_users(self.run))) / (1 + 1.1 * self._refits)
+        )
         needed = self.speed.fit_seconds(self.cost(member), self._steps(member, _FEWEST_EPOCHS))
         obstacle = NO_TIME if needed > seconds else self._crowding(member)
         # It ends with a validation, after the deadline.
@@ -157,7 +165,7 @@ class Search:
 
     def obstacle(self, member: Member) -> str:
         needed = (1 + self._refits) * self.speed.fit_seconds(self.cost(member))
-        needed += self._scoring(VALIDATION_USERS) + self._scoring(BLEND_USERS)
+        needed += self._scoring(VALIDATION_USERS) + self._scoring(blend_users(self.run))
         return NO_TIME if needed > self.spare() else self._crowding(member)
 
     def _crowding(self, member: Member) -> str:
