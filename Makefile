@@ -1,9 +1,9 @@
-# Each target creates the environment first, so any of them works alone on a fresh clone.
+# Each target but `accelerator` creates the environment first, so it works alone on a fresh clone.
 PYTHON ?= $(shell command -v python3 || command -v python)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-slow lint
+.PHONY: install demo test test-slow lint accelerator
 
 install: $(VENV)/.installed
 
@@ -21,6 +21,10 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# It uses the Python that you have, because that is the one whose JAX can see the device.
+accelerator:
+	$(PYTHON) -m experiments.accelerator --out=results/accelerator $(FLAGS)
 
 $(VENV)/.installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv $(VENV)

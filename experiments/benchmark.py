@@ -24,16 +24,12 @@ from jaxrec.metrics import ndcg
 
 _TEST = flags.DEFINE_string("test", None, "a test file or name; else a tenth is held out")
 _PEERS = flags.DEFINE_string("peers", None, "a Python that has experiments/timed/peers.txt")
-_LARGE = flags.DEFINE_string("large", None, "more data, on which to measure the VAEs' memory")
+_EPOCHS = flags.DEFINE_integer("epochs", 10, "for which each VAE trains", lower_bound=1)
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "turns that each side takes", lower_bound=1)
-_PARTS = flags.DEFINE_multi_enum(
-    "parts",
-    ["vae", "ease", "als", "jova", "users"],
-    ["vae", "ease", "als", "jova", "users"],
-    "to run",
-)
+_PARTS = flags.DEFINE_multi_enum("parts", ["vae", "ease", "als"], ["vae", "ease", "als"], "to run")
 
 _log = logging.getLogger("jaxrec.experiments")
+_TO_MATCH = "to reach the peer's NDCG"
 _RACES = {
     "vae": ("`mult_vae`", "Cornac"),
     "ease": ("`ease`", "Cornac"),
@@ -43,25 +39,9 @@ _RACES = {
 
 def main() -> None:
     split = jaxrec.split(binary.DATA.value, test=_TEST.value)
-    likes, parts = split.train.likes, _PARTS.value
-    report = [f"Measured on: {jax.devices()[0].device_kind}, with jax {jax.__version__}."]
-    if races := [race(case, split) for case in _RACES if case in parts]:
-        report.append(_markdown("Beside the peers", pd.concat(races)))
-    if "jova" in parts:
-        cases = {"Defaults": "jova", "Dense blocks of 1,500 x 1,500": "plain jova"}
-        table = pd.DataFrame({name: measure(case, likes) for name, case in cases.items()}).T
-        table["ratio"] = table.seconds / table.seconds.iloc[-1]
-        report.append(_markdown("`jova_hinge`, to its best validation score", table))
-    if "users" in parts:
-        sizes = {f"{n * likes.shape[0]:,} users": sparse.vstack([likes] * n) for n in (1, 10)}
-        table = pd.DataFrame({name: measure("epoch", rows) for name, rows in sizes.items()}).T
-        table["ratio"] = table.epoch / table.epoch.iloc[0]
-        report.append(_markdown("`mult_vae`, with each user copied", table))
-    if _LARGE.value:
-        large = jaxrec.read(_LARGE.value).likes
-        table = pd.DataFrame({name: measure(name, large) for name in ("mult_vae", "jova_hinge")}).T
-        report.append(_markdown("A whole fit of one epoch, on the large data", table))
-    binary.publish(report)
+    races = pd.concat([race(case, split) for case in _PARTS.value])
+    device = f"Measured on: {jax.devices()[0].device_kind}, with jax {jax.__version__}."
+    binary.publish([device, tables.of_figures("Beside the peers", races)])
 
 
 def race(case: str, split: jaxrec.Split) -> pd.DataFrame:
@@ -76,6 +56,7 @@ def race(case: str, split: jaxrec.Split) -> pd.DataFrame:
             if lists := figures.pop("lists", None):
                 figures[f"NDCG@{K}"] = quality(np.array(lists), split)
             rounds[side].append(figures)
+        _add_time_to_match([each[-1] for each in rounds.values()], split)
     table = pd.DataFrame({side: pd.DataFrame(each).median() for side, each in rounds.items()})
     model, peer = _RACES[case]
     if "peer" in table:
@@ -83,14 +64,22 @@ def race(case: str, split: jaxrec.Split) -> pd.DataFrame:
     return table.rename(lambda figure: f"{model} and {peer}: {figure}")
 
 
-def measure(
-    case: str, likes: sparse.csr_array, module: str = "ours", python: str = sys.executable
-) -> dict[str, Any]:
+def _add_time_to_match(sides: list[dict[str, Any]], split: jaxrec.Split) -> None:
+    """The seconds of our shortest fit that ranks as well as the peer's, with its compilation."""
+    ours, peer = sides[0], sides[-1]
+    for seconds, lists in ours.pop("shorter fits", ()):
+        if quality(np.array(lists), split) >= peer[f"NDCG@{K}"]:
+            peer[_TO_MATCH], ours[_TO_MATCH] = peer["epoch"] * _EPOCHS.value, seconds
+            return
+
+
+def measure(case: str, likes: sparse.csr_array, module: str, python: str) -> dict[str, Any]:
     _log.info(f"Timing {case}, {module}.")
     with tempfile.TemporaryDirectory() as folder:
         matrix, out = Path(folder, "likes.npz"), Path(folder, "figures.json")
         sparse.save_npz(matrix, sparse.csr_matrix(likes))
         command = [python, "-m", f"experiments.timed.{module}", case, str(matrix), str(out)]
+        command.append(str(_EPOCHS.value))
         if (run := subprocess.run(command, capture_output=True, text=True)).returncode:
             raise jaxrec.InputError(f"{case} failed in {python}: {run.stderr[-1000:]}")
         return json.loads(out.read_text())
@@ -104,11 +93,6 @@ def quality(lists: np.ndarray, split: jaxrec.Split) -> float:
     items = np.append(test.item_ids.find(train.item_ids.values), -1)[lists[users[scored]]]
     hits = (test.likes[scored[:, None], items].toarray() != 0) & (items >= 0)
     return float(ndcg(hits, np.diff(test.likes.indptr)[scored], K).mean())
-
-
-def _markdown(title: str, table: pd.DataFrame) -> str:
-    cells = table.map(lambda value: "" if np.isnan(value) else f"{value:.4g}")
-    return tables.markdown(title, ["", *table.columns], cells.itertuples())
 
 
 if __name__ == "__main__":

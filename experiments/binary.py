@@ -9,7 +9,7 @@ from absl import app, flags
 import jaxrec
 from jaxrec.io.atomic import replacing
 
-DATA = flags.DEFINE_string("data", None, "a file, or a data set's name", required=True)
+DATA = flags.DEFINE_string("data", None, "a file, or a data set's name")
 OUT = flags.DEFINE_string("out", None, "a folder for the results", required=True)
 
 
@@ -27,7 +27,7 @@ def write(name: str, text: str) -> None:
         partial.write_text(text + "\n", encoding="utf-8")
 
 
-def start(main: Callable[[], None]) -> None:
+def start(main: Callable[[], None], needs_data: bool = True) -> None:
     """Runs a binary, with a user's mistake as one message."""
 
     def guarded(arguments: Sequence[str]) -> None:
@@ -41,4 +41,5 @@ def start(main: Callable[[], None]) -> None:
         except jaxrec.InputError as error:
             raise app.UsageError(str(error), 2) from None
 
+    flags.mark_flags_as_required(["data"] * needs_data)
     app.run(guarded)

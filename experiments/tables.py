@@ -77,3 +77,9 @@ def settings(results: Mapping[str, Result]) -> str:
         counts = len(trials) or "", len(records), first["steps"] or "", round(first["seconds"])
         rows.append([f"`{name}`", *counts, " ".join(changed)])
     return markdown("Runs", ["Row", "Trials", "Seeds", "Steps", "Fit (s)", "Tuning changed"], rows)
+
+
+def of_figures(title: str, table: pd.DataFrame) -> str:
+    """A table of measurements, with a gap where one was not made."""
+    cells = table.map(lambda value: "" if pd.isna(value) else f"{value:.4g}")
+    return markdown(title, ["", *table.columns], cells.itertuples())

@@ -13,7 +13,7 @@ from scipy import sparse
 VAE = {"hidden": 600, "latent": 300, "batch_size": 500}
 EASE_PENALTY = 300
 ALS = {"latent": 256, "regularization": 120, "confidence": 20}
-TIMED_EPOCHS = 3
+LISTED_USERS = 1000
 K = 10
 
 Figures = dict[str, Any]
@@ -26,10 +26,15 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - started, result
 
 
-def serve(cases: Mapping[str, Callable[[sparse.csr_matrix], Figures]]) -> None:
+def serve(cases: Mapping[str, Callable[[sparse.csr_matrix, int], Figures]]) -> None:
     """Runs the case that the command line names, and writes its figures as JSON."""
-    case, likes, out = sys.argv[1:]
-    figures = cases[case](sparse.csr_matrix(sparse.load_npz(likes)))
+    case, likes, out, epochs = sys.argv[1:]
+    figures = cases[case](sparse.csr_matrix(sparse.load_npz(likes)), int(epochs))
+    report(figures, out)
+
+
+def report(figures: Figures, out: str) -> None:
+    """Writes the figures, with this process's peak memory."""
     # Not `getrusage`, which would count the memory of the process that started this one.
     status = Path("/proc/self/status").read_text()
     figures["GiB"] = int(status.split("VmHWM:")[1].split()[0]) / 2**20

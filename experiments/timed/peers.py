@@ -11,8 +11,9 @@ from experiments.timed.harness import ALS, VAE, Figures, K, timed
 _ALS_SWEEPS = 15
 
 
-def vae(likes: sparse.csr_matrix) -> Figures:
+def vae(likes: sparse.csr_matrix, epochs: int) -> Figures:
     import cornac
+    import torch
 
     data = _cornac_data(likes)
     model = cornac.models.VAECF(
@@ -21,20 +22,24 @@ def vae(likes: sparse.csr_matrix) -> Figures:
         batch_size=VAE["batch_size"],
         likelihood="mult",
         beta=0.2,
-        n_epochs=1,
+        n_epochs=epochs,
         seed=0,
         use_gpu=True,
     )
-    first, _ = timed(lambda: model.fit(data))
-    model.n_epochs = harness.TIMED_EPOCHS
-    epoch = timed(lambda: model.fit(data))[0] / harness.TIMED_EPOCHS
+    epoch, some = timed(lambda: model.fit(data))[0] / epochs, data.user_ids[: harness.LISTED_USERS]
     listing, _ = timed(
-        lambda: [model.recommend(u, K, remove_seen=True, train_set=data) for u in data.user_ids]
+        lambda: [model.recommend(u, K, remove_seen=True, train_set=data) for u in some]
     )
-    return {"epoch": epoch, "first epoch": first, "top 10": listing}
+    lists = []
+    for start in range(0, likes.shape[0], 500):  # In batches, as `recommend` would take minutes.
+        rows = torch.tensor(likes[start : start + 500].toarray(), device=model.device)
+        with torch.no_grad():
+            scores = model.vae.decode(model.vae.encode(rows)[0])
+        lists += scores.masked_fill(rows > 0, -1).topk(K).indices.tolist()
+    return {"epoch": epoch, f"top 10 for {harness.LISTED_USERS} users": listing, "lists": lists}
 
 
-def ease(likes: sparse.csr_matrix) -> Figures:
+def ease(likes: sparse.csr_matrix, epochs: int) -> Figures:
     import cornac
 
     data = _cornac_data(likes)
@@ -47,7 +52,7 @@ def ease(likes: sparse.csr_matrix) -> Figures:
     return {"fit": seconds, "lists": np.array(lists)}
 
 
-def als(likes: sparse.csr_matrix) -> Figures:
+def als(likes: sparse.csr_matrix, epochs: int) -> Figures:
     import implicit
     import threadpoolctl
 

@@ -1,6 +1,7 @@
 """The experiment binaries, end to end on small data."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -112,3 +113,17 @@ def test_the_experiments_over_time_report_what_a_direct_fit_gives(log, tmp_path)
     weights = report("event_weights", tmp_path / "log.csv", "--models=item_knn", "--windows=1")
     _, _, plain, weighted, _ = cells(weights, "NDCG@10", "All items")
     assert plain != weighted
+
+
+@pytest.mark.slow
+def test_the_wide_benchmark_times_each_stage_and_the_accelerators_needs_one(tmp_path):
+    def binary(name, *flags):
+        command = [sys.executable, "-m", f"experiments.{name}", f"--out={tmp_path}", *flags]
+        env = os.environ | {"JAX_PLATFORMS": "cpu"}
+        return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+
+    report = binary("wide", "--sizes=300x1000x9000", "--models=item_knn,nothing", "--nocold").stdout
+    *seconds, ndcg, _ = map(float, cells(report, "Seconds for 300 users", "item_knn"))
+    assert len(seconds) == 7 and min(seconds) > 0 and ndcg > 0.01
+    assert "`nothing` did not run" in report
+    assert "no GPU or TPU" in binary("accelerator").stderr

@@ -1,12 +1,11 @@
 from pathlib import Path
 
-import nbclient
-import nbformat
 import pytest
 
 
 @pytest.mark.slow
 def test_the_colab_notebook_runs_and_learns(tmp_path):
+    nbclient, nbformat = map(pytest.importorskip, ("nbclient", "nbformat"))
     notebook = nbformat.read(Path(__file__).parents[2] / "notebooks" / "colab.ipynb", 4)
     checks = """
 assert (scores.loc["ndcg@10", list(models)] > 2 * scores.loc["ndcg@10", "popular"]).all()
