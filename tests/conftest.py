@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 from pathlib import Path
@@ -16,8 +17,9 @@ os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # For the processes that tes
 QUICK = "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=1"
 if jax.__version_info__ < (0, 11):  # XLA aborts on a flag that it has dropped.
     os.environ["XLA_FLAGS"] = f"{QUICK} --xla_cpu_use_fusion_emitters=false"
-# A GPU otherwise adds in an order that changes from run to run.
-os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_gpu_deterministic_ops=true"
+# A GPU would add in an order that changes from run to run, and spend most of its time on tuning.
+ON_A_GPU = "--xla_gpu_deterministic_ops=true --xla_gpu_autotune_level=0"
+os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {ON_A_GPU}"
 threadpoolctl.threadpool_limits(1)  # Each worker has one core.
 
 
@@ -66,6 +68,20 @@ def real_data():
     if not os.environ.get("JAXREC_DATA"):
         pytest.skip("JAXREC_DATA does not name a folder of real data")
     return Path(os.environ["JAXREC_DATA"])
+
+
+@pytest.fixture(scope="session")
+def as_if_large():
+    """A context in which `auto` searches the tests' tiny data as fully as it would large data."""
+
+    @contextlib.contextmanager
+    def context():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("jaxrec.ensemble.starts._SMALL_LIKES", 0)
+            patch.setattr("jaxrec.ensemble.exploring._FEWEST_LIKES", 0)
+            yield
+
+    return context
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -164,7 +163,7 @@ def test_other_kinds_of_table_read_alike(tmp_path):
     sparse.save_npz(
         tmp_path / "a.npz", sparse.coo_array((liked.rating / 3, (liked.user, liked["item"])))
     )
-    frame = pl.from_arrow(arrow)
+    frame = pytest.importorskip("polars").from_arrow(arrow)
     for source in [arrow, frame, frame.lazy(), *tmp_path.iterdir(), tmp_path / "parts/*/*.parquet"]:
         assert likes(jaxrec.read(source)) == those(STARS > 3), source
 

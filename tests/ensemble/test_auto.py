@@ -1,5 +1,6 @@
 import itertools
 import logging
+import re
 
 import numpy as np
 import pytest
@@ -16,8 +17,9 @@ def stopped_clock():
 
 
 @pytest.fixture(scope="module")
-def fitted(split):
-    return jaxrec.fit(split[0], clock=stopped_clock)
+def fitted(split, as_if_large):
+    with as_if_large():
+        return jaxrec.fit(split[0], clock=stopped_clock)
 
 
 def names(fitted):
@@ -34,6 +36,18 @@ def test_the_default_is_level_with_its_best_member_or_ahead(fitted, split):
             ours - jaxrec.fit(train, rival).evaluate_by_user(test)["ndcg@10"]
         )
         assert gap.mean > -gap.margin
+
+
+def test_on_small_data_it_tries_few_members_and_says_how_long_is_left(split, caplog):
+    caplog.set_level(logging.INFO, "jaxrec")
+    train, test = (part.likes for part in split)
+    quick = jaxrec.fit(train, budget=70, clock=stopped_clock)
+    assert names(quick) == {"ials", "ease", "item_knn"}
+    assert (
+        quick.evaluate(test)["ndcg@10"] > 2 * jaxrec.fit(train, "popular").evaluate(test)["ndcg@10"]
+    )
+    left = [int(seconds) for seconds in re.findall(r"About (\d+) s left", caplog.text)]
+    assert len(left) == len(quick.training.attempts) and 70 >= left[0] > left[-1]
 
 
 def test_it_answers_from_words_alone(fitted):
@@ -84,11 +98,14 @@ def test_the_blend_learns_to_ignore_a_useless_member(split):
     assert blended > 0.93 * alone and equal < 0.9 * blended
 
 
-def test_it_skips_what_the_time_or_the_memory_cannot_hold(reviews, monkeypatch, caplog):
+def test_it_skips_what_the_time_or_the_memory_cannot_hold(
+    reviews, as_if_large, monkeypatch, caplog
+):
     caplog.set_level(logging.INFO, "jaxrec")
     monkeypatch.setattr(jaxrec.MODELS["ials"], "cost", lambda *_: Cost(setup_seconds=10_000))
     monkeypatch.setattr("jaxrec.training.limits.device_memory", lambda: 4e6)
-    fitted = jaxrec.fit(reviews.drop(columns="review"), clock=stopped_clock)
+    with as_if_large():
+        fitted = jaxrec.fit(reviews.drop(columns="review"), clock=stopped_clock)
     assert names(fitted) <= {"item_knn", "svd", "ease"}
     assert "Skipped jova_hinge: it needs more memory" in caplog.text
     assert "Skipped ials" in caplog.text and "larger budget" in caplog.text

@@ -167,3 +167,26 @@ for widths, shard in [((), (6, 400)), ((400,), (6, 100))]:
         assert tree["decoder"]["output"]["kernel"].addressable_shards[0].data.shape == shard
 """
     finished(on_devices(4, "-c", script))
+
+
+@pytest.mark.slow
+def test_split_weights_stay_split_through_validating_scoring_saving_and_loading(tmp_path):
+    script = """
+import sys, jax, numpy as np, jaxrec
+from scipy import sparse
+
+likes = sparse.random_array((200, 400), density=0.05, rng=0) > 0
+
+def assert_split(tree):
+    wide = [leaf for leaf in jax.tree.leaves(tree) if {200, 400} & set(leaf.shape)]
+    assert wide and all(4 * leaf.addressable_shards[0].data.size == leaf.size for leaf in wide)
+
+for name, options in [("jova_hinge", {"sampled_items": 64, "epochs": 3}), ("ials", {})]:
+    one = jaxrec.fit(likes, name, latent=6, devices=1, **options)
+    split = jaxrec.fit(likes, name, latent=6, split_layers=True, out=sys.argv[1], **options)
+    loaded = jaxrec.load(sys.argv[1], split_layers=True)
+    assert_split((split.state, loaded.state))
+    for each in (split, loaded, jaxrec.load(sys.argv[1])):
+        np.testing.assert_allclose(each.recommend().score, one.recommend().score, rtol=1e-3)
+"""
+    finished(on_devices(4, "-c", script, tmp_path))
