@@ -14,7 +14,7 @@ import jaxrec
 from experiments import binary, wide
 
 _TESTS = flags.DEFINE_bool("tests", True, "whether to run the tests before the benchmark")
-_MOST_WORKERS = 12
+_MOST_WORKERS = 16
 _DESCRIBE = "import jax; d = jax.devices()[0]; print(d.platform, jax.__version__, d.device_kind)"
 
 

@@ -54,9 +54,10 @@ def test_it_answers_from_words_alone(fitted):
     assert fitted.recommend(text="Loved the space robots", k=5).item.str.contains("sci-fi").all()
 
 
-def test_the_recorded_plan_repeats_the_fit_exactly(fitted, split, tmp_path):
+def test_the_recorded_plan_repeats_the_fit_exactly(fitted, split, as_if_large, tmp_path):
     fitted.save(tmp_path)
-    again = jaxrec.fit(split[0], plan=jaxrec.load(tmp_path).plan)
+    with as_if_large():
+        again = jaxrec.fit(split[0], plan=jaxrec.load(tmp_path).plan)
     assert_frame_equal(again.recommend(), fitted.recommend(), check_exact=True)
 
 
