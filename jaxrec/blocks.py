@@ -253,3 +253,10 @@ class _Rows:
         mask: Any = np.arange(self._size) < len(group)
         nonzeros = Nonzeros.on_host(self._matrix[group], self._size, max(1, int(self._capacity)))
         return Block(numbers, mask, nonzeros)
+
+
+def set_cells(array: Array, rows: Array, columns: Array, values: Any, where: Array) -> Array:
+    """`array.at[rows, columns].set(values)` for the cells that `where` marks."""
+    # The others go past the last row. Past the last column, a GPU can put them in the next row.
+    rows, columns = jnp.where(where, rows, len(array)), jnp.where(where, columns, 0)
+    return array.at[rows, columns].set(values, mode="drop")

@@ -11,6 +11,7 @@ from jaxrec.base.config import option
 from jaxrec.base.model import Fit, Gaussian, Model, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.base.registry import MODELS
+from jaxrec.blocks import set_cells
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble import reranker
 from jaxrec.ensemble.features import describe, is_timed
@@ -108,12 +109,9 @@ def _reranked(state: State, signals: list[Array], query: Query) -> Array:
     first = jnp.where(chosen.valid[:, :1], first, 0)
     # The cutoff is the lead's score for the best item that missed being a candidate, or nearly.
     last = jnp.where(chosen.valid, by_lead, first).min(axis=1, keepdims=True)
-    columns, rows = (
-        jnp.where(chosen.valid, chosen.items, lead.shape[1]),
-        jnp.arange(len(lead))[:, None],
-    )
+    cells = jnp.arange(len(lead))[:, None], chosen.items
     if is_timed(state):
-        others = query.history.mask_seen(lead).at[rows, columns].set(-jnp.inf, mode="drop")
+        others = set_cells(query.history.mask_seen(lead), *cells, -jnp.inf, chosen.valid)
         last = jnp.maximum(last, others.max(axis=1, keepdims=True))
     place = (lead - last) / (abs(first - last) + 1e-12)
-    return (floor - 1 + (top - floor + 1) * place).at[rows, columns].set(best, mode="drop")
+    return set_cells(floor - 1 + (top - floor + 1) * place, *cells, best, chosen.valid)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrec.blocks import Nonzeros
+from jaxrec.blocks import Nonzeros, set_cells
 
 _POPULARITY_POWER = 0.5
 
@@ -40,7 +40,7 @@ class SampledNonzeros(Nonzeros):
     def is_own(self) -> Array:
         """`[rows, size]`, which of the sampled columns each row has."""
         marks = jnp.zeros((self.shape[0], len(self.sample)), bool)
-        return marks.at[self.rows, self.places].set(True, mode="drop")
+        return set_cells(marks, self.rows, self.places, True, self.places < len(self.sample))
 
 
 @dataclasses.dataclass(frozen=True)

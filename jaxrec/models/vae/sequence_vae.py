@@ -22,6 +22,7 @@ from jaxrec import losses
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Gaussian, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.blocks import set_cells
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.timeline import (
     Recency,
@@ -226,12 +227,10 @@ class SequenceVae(TextOptions, GradientModel):
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         assert query.recency
         likes, shape = query.history, (len(query.user), self.window)
-        place = jnp.where(
-            likes.values > 0, self.window - 1 - query.recency.position.astype(int), -1
-        )
-        place = jnp.where(place < 0, self.window, place)  # Past the end, where it is dropped.
+        place = self.window - 1 - query.recency.position.astype(int)
+        is_read = (likes.values > 0) & (place >= 0)
         items, filled, ages = (
-            jnp.zeros(shape, part.dtype).at[likes.rows, place].set(part, mode="drop")
+            set_cells(jnp.zeros(shape, part.dtype), likes.rows, place, part, is_read)
             for part in (likes.columns, likes.values, query.recency.age)
         )
         mean, log_var = self._posterior(
