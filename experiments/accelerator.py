@@ -1,4 +1,4 @@
-"""Runs the tests and the wide benchmark on the GPU or TPU that is present, and writes a report.
+"""Runs the wide benchmark and the tests on the GPU or TPU that is present, and writes a report.
 
 python -m experiments.accelerator --out=DIR
 """
@@ -13,7 +13,7 @@ from absl import flags
 import jaxrec
 from experiments import binary, wide
 
-_TESTS = flags.DEFINE_bool("tests", True, "whether to run the tests before the benchmark")
+_TESTS = flags.DEFINE_bool("tests", True, "whether to run the tests after the benchmark")
 _MOST_WORKERS = 16
 _DESCRIBE = "import jax; d = jax.devices()[0]; print(d.platform, jax.__version__, d.device_kind)"
 
@@ -25,12 +25,12 @@ def main() -> None:
     if platform == "cpu":
         raise jaxrec.InputError("JAX sees no GPU or TPU. Install the extra cuda, cuda13 or tpu.")
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # So that processes can share a GPU.
-    report, status = [f"Measured on: {kind}, with jax {version}."], 0
+    report, status = [f"Measured on: {kind}, with jax {version}.", *wide.report()], 0
     if _TESTS.value:
+        binary.write("tables.md", "\n\n".join(report))  # The tests take longer, and may be stopped.
         status, summary = _tests(min(os.cpu_count() or 1, _MOST_WORKERS) * (platform == "gpu"))
         report.append(f"### Tests\n\n```\n{summary}\n```")
-        binary.write("tables.md", "\n\n".join(report))
-    binary.publish(report + wide.report())
+    binary.publish(report)
     sys.exit(status)
 
 
