@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from jaxrec.errors import InputError
 
@@ -20,12 +22,16 @@ class Ids:
     def of(cls, column: pd.Series) -> tuple[Self, np.ndarray]:
         """The ids in a column with no gaps, and each row's position among them."""
         codes, distinct = pd.factorize(column)
-        values = distinct.tolist()
-        texts = [str(value) for value in values]
+        texts = pa.array(distinct.astype(str), pa.large_string())
         # Sorted, so that the order of rows changes nothing; by length first, so that integers
         # are numbered alike whether they come as text or as numbers.
-        order = sorted(range(len(texts)), key=lambda i: (len(texts[i]), texts[i]))
-        return cls([values[i] for i in order]), np.argsort(order).astype(np.int32)[codes]
+        keys = pa.table({"length": compute.utf8_length(texts), "text": texts})
+        order = np.asarray(
+            compute.sort_indices(keys, [(name, "ascending") for name in keys.schema.names]), int
+        )
+        return cls(np.asarray(distinct, object)[order].tolist()), np.argsort(order).astype(
+            np.int32
+        )[codes]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -93,7 +99,12 @@ def clean_ids(column: pd.Series) -> pd.Series:
         texts = pd.Index([id_text(value) for value in values], dtype=str)
     _refuse_rounded(column, texts[texts.str.fullmatch(r"\d[.,]\d+E\+\d\d")].tolist())
     # Files that were joined may write one number as both 7 and 7.0.
-    mixed = texts.str.fullmatch(r"(-?\d+(\.0+)?)?").all() and _plain(texts).has_duplicates
+    has_points = texts.str.contains(".", regex=False).any()
+    mixed = (
+        has_points
+        and texts.str.fullmatch(r"(-?\d+(\.0+)?)?").all()
+        and _plain(texts).has_duplicates
+    )
     texts = _plain(texts) if mixed else _normal(texts)
     cells = pd.array(texts.where(texts != ""), dtype="string")
     return pd.Series(cells.take(codes, allow_fill=True), column.index)
@@ -101,6 +112,8 @@ def clean_ids(column: pd.Series) -> pd.Series:
 
 def _normal(texts: pd.Index) -> pd.Index:
     """Text that looks the same is the same id."""
+    if not texts.str.contains(r"[^\x00-\x7f]").any():
+        return texts
     return texts.str.normalize("NFC").str.replace("\u00a0", " ")
 
 
