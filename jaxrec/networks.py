@@ -13,7 +13,7 @@ from jaxrec.blocks import Nonzeros
 
 __all__ = ["Decoder", "Encoder", "GaussianEncoder", "sample_gaussian"]
 
-_GLOROT = nn.initializers.glorot_uniform()
+_DRAWN_AT_ONCE = 1 << 24
 
 
 class Encoder(nn.Module):
@@ -124,6 +124,22 @@ def product(left: Array, right: Array, dtype: DTypeLike) -> Array:
         return left.astype(dtype) @ right.astype(dtype)
 
 
+def _glorot(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
+    """Glorot's uniform weights. Drawn at once, a huge layer would take several times its memory."""
+    (height, width), rows = shape, max(1, _DRAWN_AT_ONCE // shape[1])
+    if height <= rows:
+        return nn.initializers.glorot_uniform()(key, (height, width), dtype)
+    limit = (6 / (height + width)) ** 0.5
+
+    def fill(part: Array, weights: Array) -> Array:
+        drawn = jax.random.uniform(
+            jax.random.fold_in(key, part), (rows, width), dtype, -limit, limit
+        )
+        return jax.lax.dynamic_update_slice_in_dim(weights, drawn, part * rows, 0)
+
+    return jax.lax.fori_loop(0, -(-height // rows), fill, jnp.zeros(shape, dtype))
+
+
 def _precision(dtype: DTypeLike) -> Any:
     """By default a TPU rounds a float32 product to bfloat16, and a recent GPU to TF32."""
     return jax.default_matmul_precision("highest" if jnp.dtype(dtype) == jnp.float32 else None)
@@ -135,7 +151,7 @@ def _dense(width: int, dtype: DTypeLike, **settings: Any) -> nn.Dense:
     def dot_general(left: Array, right: Array, *_: Any, **__: Any) -> Array:
         return product(left, right, dtype)
 
-    return nn.Dense(width, kernel_init=_GLOROT, dot_general=dot_general, **settings)
+    return nn.Dense(width, kernel_init=_glorot, dot_general=dot_general, **settings)
 
 
 class _InputLayer(nn.Module):
@@ -147,7 +163,7 @@ class _InputLayer(nn.Module):
     @nn.compact
     def __call__(self, rows: Array | Nonzeros) -> Array:
         inputs = rows.inputs if isinstance(rows, Nonzeros) else rows.shape[-1]
-        kernel = self.param("kernel", _GLOROT, (inputs, self.width))
+        kernel = self.param("kernel", _glorot, (inputs, self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         if not isinstance(rows, Nonzeros):
             rows = rows.astype(self.dtype)
