@@ -29,7 +29,8 @@ _log = logging.getLogger(__name__)
 _CLOSING_SECONDS = 5
 # A VAE that gets fewer passes than this adds nothing to the others.
 _FEWEST_EPOCHS = 6
-_USUAL_EPOCHS = 18
+# A guess at how long one trains, for the estimate of the time left.
+_USUAL_EPOCHS, _USUAL_STEPS = 18, 250
 # What a setting must score, as a multiple of the best so far.
 _GAIN = 1.001
 NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
@@ -87,7 +88,10 @@ class Search:
     def expect(self, members: Sequence[Member]) -> None:
         """Notes trials to come, for the estimate of the time left."""
         for member in members:
-            cost, steps = self.cost(member), member.steps or self._steps(member, _USUAL_EPOCHS)
+            cost, steps = (
+                self.cost(member),
+                member.steps or self._steps(member, _USUAL_EPOCHS, _USUAL_STEPS),
+            )
             again = self.speed.fit_seconds(cost._replace(setup_seconds=0), steps)
             is_first = all(member.name != each.name for each in self.ahead)
             validations = _USUAL_EPOCHS if member.model.stops_early else 1
@@ -96,13 +100,10 @@ class Search:
                 _Expected(member.name, seconds + is_first * cost.setup_seconds, again)
             )
 
-    def _steps(self, member: Member, epochs: int) -> int:
-        model = member.model
-        return (
-            epochs * model.steps_per_epoch(TrainingData(self.data))
-            if isinstance(model, GradientModel)
-            else 0
-        )
+    def _steps(self, member: Member, epochs: int, least: int = 0) -> int:
+        if not isinstance(member.model, GradientModel):
+            return 0
+        return max(epochs * member.model.steps_per_epoch(TrainingData(self.data)), least)
 
     def _no_more(self, name: str) -> None:
         self.ahead = [each for each in self.ahead if each.name != name]
