@@ -94,6 +94,14 @@ class Model(Config, abc.ABC):
     """Whether validation decides how long it trains."""
     takes_item_priors: ClassVar[bool] = False
     search_space: ClassVar[Space] = {}
+    scoring_methods: ClassVar[tuple[str, ...]] = ("score",)
+    """Those that its `item_scorer` goes round."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # An inherited shortcut would give the parent's scores.
+        if "item_scorer" not in vars(cls) and not vars(cls).keys().isdisjoint(cls.scoring_methods):
+            cls.item_scorer = Model.item_scorer  # type: ignore[method-assign]
 
     @abc.abstractmethod
     def fit(self, data: TrainingData, run: "Run", validate: Validate | None = None) -> Fit:

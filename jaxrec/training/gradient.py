@@ -27,6 +27,7 @@ _UNVALIDATED_EPOCHS, _UNVALIDATED_STEPS = 30, 200
 # Adagrad's steps shrink, so it gains too little to go on for long, but seldom gets worse.
 _LIMIT_EPOCHS_BY_ROWS, _LIMIT_STEPS_BY_ROWS = 30, 1000
 _TABLE_RATE = 0.035
+_TRAINING_METHODS = "init", "batches", "loss", "export", "decode", "reconstruct", "ranking_terms"
 
 
 class GradientModel(Model):
@@ -78,6 +79,12 @@ class GradientModel(Model):
     def tables(self) -> tuple[str, ...]:
         """The paths of the parameters of which a step needs only some rows."""
         return ()
+
+    @property
+    def trains_as_built_in(self) -> bool:
+        """False for a variant with its own training code, which would expect whole weights."""
+        methods = (getattr(type(self), name, None) for name in _TRAINING_METHODS)
+        return all(method.__module__.startswith("jaxrec.") for method in methods if method)
 
     def table_rows(self, batch: Batch) -> Tables:
         """For each of `tables`, arrays of row numbers. `loss` gets those rows in its place."""

@@ -140,3 +140,15 @@ def test_steps_are_sampled_by_size_unless_told_otherwise(split):
         assert model.replace(sampled_items=0).sized(large).hidden != ()
     with pytest.raises(jaxrec.InputError, match="sampled_items=0"):
         jaxrec.fit(large.interactions, "mult_vae", steps=1, optimizer=optax.sgd(0.1))
+
+
+def test_a_variant_with_its_own_decoder_is_trained_and_scored_through_it(split):
+    class Cooled(jaxrec.MODELS["mult_vae"]):
+        def decode(self, params, z):
+            return 3 * super().decode(params, z)
+
+    large = jaxrec.TrainingData(jaxrec.read(sparse.eye_array(20_000, 30_000)))
+    assert Cooled().sized(large).sampled_items == 0
+    fitted = jaxrec.fit(split[0], Cooled(hidden=(), latent=4), steps=3)
+    lists = fitted.recommend("u17")
+    close(fitted.scores("u17", lists["item"])[0], lists.score.to_numpy())

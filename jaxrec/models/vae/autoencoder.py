@@ -36,6 +36,8 @@ USUAL_HIDDEN = (600,)
 class Autoencoder(GradientModel):
     """Rebuilds the rows of a matrix from a narrow code. The loss is left to subclasses."""
 
+    scoring_methods = "score", "decode"
+
     hidden: Hidden = None
     latent: Latent = 200
     dropout: Dropout = 0.5

@@ -52,7 +52,7 @@ class Jova(TextOptions, JointModel):
     takes_item_priors = True
     search_space: ClassVar[Space] = {
         **MultVae.search_space,
-        "hidden": [None, (), (600,)],
+        "hidden": [(), None, (600,)],
         "user_share": [0.35, 0.5, 0.65],
         "kl_by_length": [True, False],
     }

@@ -55,7 +55,7 @@ class MultVae(Autoencoder):
         "kl_weight": Range(0.01, 1),
         "learning_rate": Range(1e-3, 5e-3),
         "dropout": [0.3, 0.5, 0.7],
-        "hidden": [None, (), (400,)],
+        "hidden": [(), (400,), None],
     }
 
     kl_weight: KlWeight = 0.2

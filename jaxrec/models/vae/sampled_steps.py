@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 from jax import Array
 from scipy import sparse
 
-from jaxrec.base.config import Config
 from jaxrec.blocks import Nonzeros
 from jaxrec.models.vae.likelihoods import OutputRows
+from jaxrec.training.gradient import GradientModel
 from jaxrec.training.tables import Tables
 
-_C = TypeVar("_C", bound=Config)
+_M = TypeVar("_M", bound=GradientModel)
 
 OUTPUT = "decoder/output/kernel"
 TABLES = "encoder/moments/input/kernel", OUTPUT, "decoder/output/bias"
@@ -20,11 +20,12 @@ _SAMPLE_SIZES = 4096, 2048
 _CELLS_PER_LIKE = 25
 
 
-def sized_vae(model: _C, rows: sparse.sparray, hidden: tuple[int, ...], fewest_cells: float) -> _C:
+def sized_vae(model: _M, rows: sparse.sparray, hidden: tuple[int, ...], fewest_cells: float) -> _M:
     """Fills in `sampled_items` and `hidden`. On large data a hidden layer ranks worse than none."""
     sample, given = model.options["sampled_items"], model.options["hidden"]
     if sample is None:
-        sample = _sample_size(rows) if math.prod(rows.shape) >= fewest_cells else 0
+        is_large = math.prod(rows.shape) >= fewest_cells
+        sample = _sample_size(rows) if is_large and model.trains_as_built_in else 0
     usual = () if sample else hidden
     return model.replace(sampled_items=sample, hidden=usual if given is None else given)
 

@@ -114,7 +114,7 @@ class SequenceVae(TextOptions, GradientModel):
         return True
 
     def sized(self, data: TrainingData) -> Self:
-        is_large = data.shape[1] > _MOST_ITEMS_FOR_ADAM
+        is_large = data.shape[1] > _MOST_ITEMS_FOR_ADAM and self.trains_as_built_in
         return self.replace(row_updates=is_large) if self.row_updates is None else self
 
     @property
