@@ -86,6 +86,8 @@ class Experiment:
         return {name: results[name] for name in everything}
 
     def _row(self, name: str, row: Row, checksum: str, asked: bool) -> Result | None:
+        if "sampled_items" in jaxrec.MODELS[row.model].declarations:  # As in both papers.
+            row = row._replace(options={"sampled_items": 0, **row.options})
         config = jaxrec.configure(row.model, row.options)
         depends = [repr(config), row.tuned and self.budget, checksum, _QUICK.value]
         stem = f"runs/{name}-{hashlib.sha256(json.dumps(depends).encode()).hexdigest()[:12]}"
