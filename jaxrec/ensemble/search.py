@@ -30,7 +30,7 @@ _CLOSING_SECONDS = 5
 # A VAE that gets fewer passes than this adds nothing to the others.
 _FEWEST_EPOCHS = 6
 # A guess at how long one trains, for the estimate of the time left.
-_USUAL_EPOCHS, _USUAL_STEPS = 18, 250
+_USUAL_EPOCHS, _USUAL_STEPS, _USUAL_VALIDATIONS = 22, 400, 25
 # What a setting must score, as a multiple of the best so far.
 _GAIN = 1.001
 NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
@@ -94,8 +94,8 @@ class Search:
             )
             again = self.speed.fit_seconds(cost._replace(setup_seconds=0), steps)
             is_first = all(member.name != each.name for each in self.ahead)
-            validations = _USUAL_EPOCHS if member.model.stops_early else 1
-            seconds = again + validations * self._scoring(VALIDATION_USERS) / 2
+            validations = _USUAL_VALIDATIONS if member.model.stops_early else 1
+            seconds = again + validations * self._scoring(VALIDATION_USERS)
             self.ahead.append(
                 _Expected(member.name, seconds + is_first * cost.setup_seconds, again)
             )
