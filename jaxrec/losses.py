@@ -15,6 +15,7 @@ from jax.typing import ArrayLike
 
 __all__ = [
     "bpr",
+    "full_gaussian_kl",
     "gaussian_kl",
     "logistic_nll",
     "logistic_nll_of_totals",
@@ -63,6 +64,40 @@ def gaussian_kl(
     log_ratio = log_var - prior_log_var
     distance = (mean - prior_mean) * jnp.exp(-0.5 * prior_log_var)
     return 0.5 * jnp.sum(jnp.expm1(log_ratio) - log_ratio + distance**2, axis=-1)
+
+
+@jax.jit
+@jax.default_matmul_precision("highest")
+def full_gaussian_kl(
+    mean: ArrayLike, log_var: ArrayLike, prior_mean: ArrayLike, prior_covariance: ArrayLike
+) -> Array:
+    """KL(q || p) from a diagonal Gaussian to one with a full covariance S, in closed form.
+
+        KL = 1/2 [ log |S| / |V| - K + tr(S^-1 V) + (m_q - m_p)^T S^-1 (m_q - m_p) ]
+
+    V is q's covariance and K its width. This is equation 8 of Karamanolakis et al. (2018). It is
+    NaN unless S is positive definite, which the covariance of K or fewer points is not.
+
+    >>> float(full_gaussian_kl(jnp.array([1.0, 2.0]), jnp.zeros(2), 0.0, jnp.eye(2)))
+    2.5
+
+    Args:
+        mean: `[..., latent]`, the mean of q.
+        log_var: `[..., latent]`, the log-variance of q.
+        prior_mean: the mean of p; a scalar, `[latent]` or `[..., latent]`.
+        prior_covariance: `[latent, latent]` or `[..., latent, latent]`.
+
+    Returns:
+        `[...]`.
+    """
+    mean, log_var, prior_mean = _zero_masked(None, mean, log_var, prior_mean)
+    root = jnp.linalg.cholesky(_as_float(prior_covariance))
+    identity = jnp.broadcast_to(jnp.eye(root.shape[-1], dtype=root.dtype), root.shape)
+    whitening = jax.scipy.linalg.solve_triangular(root, identity, lower=True)
+    distance = jnp.einsum("...ij,...j->...i", whitening, mean - prior_mean)
+    trace = jnp.sum(whitening**2, axis=-2) * jnp.exp(log_var)
+    log_ratio = 2 * jnp.log(jnp.diagonal(root, axis1=-2, axis2=-1)) - log_var
+    return 0.5 * jnp.sum(log_ratio - 1 + trace + distance**2, axis=-1)
 
 
 @jax.jit

@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -164,3 +165,21 @@ def test_an_infinite_logit_costs_nothing_if_right_and_everything_if_wrong():
     value, grad = jax.value_and_grad(losses.logistic_nll)(logits, np.array([0, 1, 1]))
     assert value == pytest.approx(np.log(2)) and grad.tolist() == [0, -0.5, 0]
     assert losses.logistic_nll(logits, np.array([1, 1, 1])) == np.inf
+
+
+def test_the_full_covariance_kl_is_the_integral_and_holds_the_diagonal_one():
+    rng = np.random.default_rng(1)
+    (mean, log_var, prior_mean), factors = rng.normal(size=(3, 4, 3)), rng.normal(size=(4, 3, 6))
+    covariances = factors @ factors.mT
+    # The log of the ratio is quadratic, so two Gauss-Hermite points on each axis are exact.
+    corners = np.array(list(itertools.product([-1, 1], repeat=3)))
+    for row, ours in enumerate(losses.full_gaussian_kl(mean, log_var, prior_mean, covariances)):
+        q = stats.multivariate_normal(mean[row], np.diag(np.exp(log_var[row])))
+        p = stats.multivariate_normal(prior_mean[row], covariances[row])
+        points = mean[row] + np.exp(log_var[row] / 2) * corners
+        assert_allclose(ours, np.mean(q.logpdf(points) - p.logpdf(points)), rtol=1e-4)
+
+    variances = np.array([0.5, 1, 3])
+    full = jax.grad(lambda x: losses.full_gaussian_kl(mean, x, 1.0, np.diag(variances)).sum())
+    diagonal = jax.grad(lambda x: losses.gaussian_kl(mean, x, 1.0, np.log(variances)).sum())
+    assert_allclose(full(log_var), diagonal(log_var), rtol=1e-4, atol=1e-6)
