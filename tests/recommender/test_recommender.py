@@ -139,3 +139,8 @@ def test_models_saved_in_each_format_still_give_their_lists(file):
     for key in ("item", "rank"):
         both = expected.merge(lists, "left", on=["user", key])
         np.testing.assert_allclose(both.score_y, both.score_x, rtol=1e-3, atol=1e-5)
+
+
+def test_a_plan_of_format_3_keeps_its_exact_steps():
+    assert jaxrec.load(SAVED / "3" / "auto").model.members[0].model.row_updates is False
+    assert jaxrec.load(SAVED / "1" / "jova_hinge").model.sampled_items == 0
