@@ -38,6 +38,7 @@ def test_the_default_is_level_with_its_best_member_or_ahead(fitted, split):
         assert gap.mean > -gap.margin
 
 
+@pytest.mark.slow
 def test_on_small_data_it_tries_few_members_and_says_how_long_is_left(split, caplog):
     caplog.set_level(logging.INFO, "jaxrec")
     train, test = (part.likes for part in split)
@@ -54,6 +55,7 @@ def test_it_answers_from_words_alone(fitted):
     assert fitted.recommend(text="Loved the space robots", k=5).item.str.contains("sci-fi").all()
 
 
+@pytest.mark.slow
 def test_the_recorded_plan_repeats_the_fit_exactly(fitted, split, as_if_large, tmp_path):
     fitted.save(tmp_path)
     with as_if_large():
@@ -134,6 +136,7 @@ def test_past_its_budget_a_member_stays_as_it_was_validated(reviews, caplog):
     assert late.histories.seen.nnz == len(data)
 
 
+@pytest.mark.slow
 def test_held_out_users_validate_it_without_a_refit(reviews):
     parts = jaxrec.split(reviews, "users")
     fitted = jaxrec.fit(parts.train, plan="ease + item_knn", validation=parts.validation)

@@ -121,6 +121,7 @@ def test_row_updates_are_adagrads_and_touch_no_other_row():
         ("sequence_vae", {"row_updates": True, "window": 12, "learning_rate": 0.01}),
     ],
 )
+@pytest.mark.slow
 def test_sampled_steps_learn_and_their_model_is_saved(split, name, options, tmp_path):
     fitted = jaxrec.fit(split[0], name, steps=120, latent=8, out=tmp_path, **options)
     ours, popular = (
