@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from absl import app, flags
 
 import jaxrec
 from jaxrec.io.atomic import replacing
 
-DATA = flags.DEFINE_string("data", None, "a file, or a data set's name")
+DATA: flags.FlagHolder[Any] = flags.DEFINE_string("data", None, "a file, or a data set's name")
 OUT = flags.DEFINE_string("out", None, "a folder for the results", required=True)
 
 

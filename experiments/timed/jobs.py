@@ -60,7 +60,7 @@ def whole_job(folder: str, model: str) -> Figures:
         steps, seconds = np.diff(marks, axis=0).sum(axis=0)
         figures["a step"] = seconds / steps
     figures["save"], _ = timed(lambda: fitted.save(out))
-    data = fitted = None  # type: ignore[assignment]
+    data = fitted = None
     figures["load"], loaded = timed(lambda: jaxrec.load(out))
     figures["evaluate"], scores = timed(lambda: loaded.evaluate(Path(folder, "test.csv")))
     users = loaded.user_ids.values[:LISTED_USERS]
