@@ -61,18 +61,17 @@ def blended(search: Search, prune: bool) -> tuple[list[Trial], Choice]:
     ndcg = result.ndcg[: len(scored)]
     score = agreed(float(ndcg.mean()))
     _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
-    seeds = range(
-        run.seed, run.seed + (_NETWORKS_ON_SMALL_DATA if is_small(search.data) else _NETWORKS)
-    )
-    data, size = (
-        data.only(used),
-        LARGE if data.size == PLAIN and len(scored) > _MANY_USERS else data.size,
-    )
-    blend = averaged([dataclasses.replace(data, seed=seed, size=size).learn() for seed in seeds])
+    blend = _final_reranker(data.only(used), is_small(search.data))
     training = Training(
         run.seed, 0, (), split.bands(ndcg, task[scored]), (Attempt("blend", score),)
     )
     return kept, Choice(members, blend, training, run.protocol, repeats)
+
+
+def _final_reranker(data: RerankerData, is_quick: bool) -> Params:
+    size = LARGE if data.size == PLAIN and data.scored.sum() > _MANY_USERS else data.size
+    seeds = range(data.seed, data.seed + (_NETWORKS_ON_SMALL_DATA if is_quick else _NETWORKS))
+    return averaged([dataclasses.replace(data, seed=seed, size=size).learn() for seed in seeds])
 
 
 def _has_repeats(split: ValidationSplit) -> bool:

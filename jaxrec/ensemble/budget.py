@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxrec.base.model import Cost
 from jaxrec.training.devices import agreed
-from jaxrec.training.run import Clock, Run
+from jaxrec.training.run import Clock
 
 
 class Speed(NamedTuple):
@@ -43,11 +43,3 @@ def _rate(arrays: Any, clock: Clock) -> float:
         jax.block_until_ready(matrix @ matrix)
         fastest = min(fastest, clock() - started)
     return agreed(2 * side**3 / max(fastest, 1e-9))
-
-
-def time_left(seconds: float, run: Run) -> str:
-    """A sentence for the user, rounded so that it claims no more than a guess can."""
-    seconds = max(min(seconds, run.budget.left()), 1)
-    if seconds < 90:
-        return f"About {5 * math.ceil(seconds / 5)} s left."
-    return f"About {round(seconds / 60)} min left."

@@ -13,9 +13,9 @@ from jaxrec.base.packing import rounded
 from jaxrec.base.records import Training
 from jaxrec.data.splits import HeldOutUsers
 from jaxrec.ensemble.blending import Choice, blended
-from jaxrec.ensemble.budget import time_left
 from jaxrec.ensemble.exploring import explore, explore_over_time
 from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
+from jaxrec.ensemble.forecast import time_left
 from jaxrec.ensemble.plan import Member, members_of, plan_text
 from jaxrec.ensemble.reranker import equal_sum
 from jaxrec.ensemble.search import Search, Trial, fit_member

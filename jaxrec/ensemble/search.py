@@ -13,7 +13,8 @@ from jaxrec.base.model import Cost, Fit, Model, TrainingData
 from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Attempt, best_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble import plan, starts
-from jaxrec.ensemble.budget import Speed, time_left
+from jaxrec.ensemble.budget import Speed
+from jaxrec.ensemble.forecast import Forecast, time_left
 from jaxrec.ensemble.plan import Member
 from jaxrec.errors import InputError
 from jaxrec.text.side import SideFeatures
@@ -56,14 +57,6 @@ class Trial(NamedTuple):
         return self.seconds * (0.8 * self.member.steps / curve[-1].step if len(curve) > 1 else 1)
 
 
-class _Expected(NamedTuple):
-    """Guesses at a trial that is still to come."""
-
-    name: str
-    seconds: float
-    refit_seconds: float
-
-
 def blend_users(run: Run) -> int:
     """The most that the reranker learns from. Over time, each has several times the features."""
     return 24_000 if run.protocol == "interactions" else 10_000
@@ -83,44 +76,33 @@ class Search:
     kept: list[Trial] = dataclasses.field(default_factory=list)
     attempts: list[Attempt] = dataclasses.field(default_factory=list)
 
-    ahead: list[_Expected] = dataclasses.field(default_factory=list)
+    forecast: Forecast = dataclasses.field(default_factory=Forecast)
 
     def expect(self, members: Sequence[Member]) -> None:
         """Notes trials to come, for the estimate of the time left."""
         for member in members:
-            cost, steps = (
-                self.cost(member),
-                member.steps or self._steps(member, _USUAL_EPOCHS, _USUAL_STEPS),
-            )
-            again = self.speed.fit_seconds(cost._replace(setup_seconds=0), steps)
-            is_first = all(member.name != each.name for each in self.ahead)
+            cost = self.cost(member)
+            steps = member.steps or self._steps(member, _USUAL_EPOCHS, _USUAL_STEPS)
+            fitting = self.speed.fit_seconds(cost._replace(setup_seconds=0), steps)
             validations = _USUAL_VALIDATIONS if member.model.stops_early else 1
-            seconds = again + validations * self._scoring(VALIDATION_USERS)
-            self.ahead.append(
-                _Expected(member.name, seconds + is_first * cost.setup_seconds, again)
-            )
+            validating = validations * self._scoring(VALIDATION_USERS)
+            self.forecast.expect(member.name, cost.setup_seconds, fitting, validating)
+
+    def _time_left(self, latest: Trial) -> str:
+        self.forecast.finished(latest.member.name, latest.refit_seconds)
+        return time_left(
+            self.forecast.seconds(self._refits, self._blending) + _CLOSING_SECONDS, self.run
+        )
+
+    @property
+    def _blending(self) -> float:
+        """The seconds that each member adds to learning the blend."""
+        return self._scoring(blend_users(self.run))
 
     def _steps(self, member: Member, epochs: int, least: int = 0) -> int:
         if not isinstance(member.model, GradientModel):
             return 0
         return max(epochs * member.model.steps_per_epoch(TrainingData(self.data)), least)
-
-    def _no_more(self, name: str) -> None:
-        self.ahead = [each for each in self.ahead if each.name != name]
-
-    def _time_left(self, latest: Trial) -> str:
-        names = [each.name for each in self.ahead]
-        if latest.member.name in names:
-            del self.ahead[names.index(latest.member.name)]
-        # Each kind of member is refitted, however many of its settings are tried.
-        refits = {each.name: each.refit_seconds for each in self.ahead} | {
-            each.member.name: each.refit_seconds for each in (*self.kept, latest)
-        }
-        closing = self._refits * (
-            sum(refits.values()) + len(refits) * self._scoring(blend_users(self.run))
-        )
-        trials = sum(each.seconds for each in self.ahead)
-        return time_left(trials + closing + _CLOSING_SECONDS, self.run)
 
     def follow(self, members: Sequence[Member]) -> None:
         """Keeps exactly these members."""
@@ -129,9 +111,7 @@ class Search:
 
     def spare(self) -> float:
         """The seconds that are not needed to blend and refit what has been kept."""
-        reserved = self._refits * sum(
-            1.1 * tried.seconds + self._scoring(blend_users(self.run)) for tried in self.kept
-        )
+        reserved = self._refits * sum(1.1 * tried.seconds + self._blending for tried in self.kept)
         return self.run.budget.left() - reserved - _CLOSING_SECONDS
 
     def add(
@@ -141,7 +121,7 @@ class Search:
         obstacle = self.obstacle(member) if obstacle is None else obstacle
         if obstacle:
             _log.info(f"Skipped {member.text()}: {obstacle}")
-            self._no_more(member.name)
+            self.forecast.cancel(member.name)
         elif tried := self._attempt(member, seconds):
             self.kept.append(tried)
             return tried
@@ -156,9 +136,7 @@ class Search:
 
     def add_vae(self, member: Member, share: float) -> None:
         # Some of its share is for training again.
-        seconds = (
-            share * (self.spare() - self._scoring(blend_users(self.run))) / (1 + 1.1 * self._refits)
-        )
+        seconds = share * (self.spare() - self._blending) / (1 + 1.1 * self._refits)
         needed = self.speed.fit_seconds(self.cost(member), self._steps(member, _FEWEST_EPOCHS))
         obstacle = NO_TIME if needed > seconds else self._crowding(member)
         # It ends with a validation, after the deadline.
@@ -166,7 +144,7 @@ class Search:
 
     def obstacle(self, member: Member) -> str:
         needed = (1 + self._refits) * self.speed.fit_seconds(self.cost(member))
-        needed += self._scoring(VALIDATION_USERS) + self._scoring(blend_users(self.run))
+        needed += self._scoring(VALIDATION_USERS) + self._blending
         return NO_TIME if needed > self.spare() else self._crowding(member)
 
     def _crowding(self, member: Member) -> str:
@@ -192,7 +170,7 @@ class Search:
                     self.kept[place] = best = tried
                 if best is not origin:
                     break
-        self._no_more(best.member.name)
+        self.forecast.cancel(best.member.name)
 
     def _try(self, member: Member, seconds: float = math.inf) -> Trial:
         model, run = member.model, self.run.within(seconds).for_steps(member.steps)

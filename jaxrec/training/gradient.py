@@ -21,11 +21,11 @@ from jaxrec.training.tables import Tables, separated
 
 _log = logging.getLogger(__name__)
 
-# Small data has few steps in an epoch, so each default length has a floor in steps.
-_LIMIT_EPOCHS, _LIMIT_STEPS = 200, 5000
+# Small data has few steps in an epoch, so each default length in epochs has a floor in steps.
+_LIMITS = 200, 5000
 _UNVALIDATED_EPOCHS, _UNVALIDATED_STEPS = 30, 200
 # Adagrad's steps shrink, so it gains too little to go on for long, but seldom gets worse.
-_LIMIT_EPOCHS_BY_ROWS, _LIMIT_STEPS_BY_ROWS = 30, 1000
+_LIMITS_BY_ROWS = 30, 1000
 _TABLE_RATE = 0.035
 _TRAINING_METHODS = "init", "batches", "loss", "export", "decode", "reconstruct", "ranking_terms"
 
@@ -130,11 +130,7 @@ class GradientModel(Model):
         per_epoch = self.steps_per_epoch(data)
         steps = run.steps or (run.epochs or 0) * per_epoch
         if validate:
-            epochs, least = (
-                (_LIMIT_EPOCHS_BY_ROWS, _LIMIT_STEPS_BY_ROWS)
-                if self.tables
-                else (_LIMIT_EPOCHS, _LIMIT_STEPS)
-            )
+            epochs, least = _LIMITS_BY_ROWS if self.tables else _LIMITS
             steps = steps or max(epochs * per_epoch, least)
             trained = train(
                 self, data, steps, run, lambda params: validate(self.export(params, data))

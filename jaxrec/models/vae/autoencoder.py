@@ -87,10 +87,8 @@ class Autoencoder(GradientModel):
         return self.probability(logits, self.offset(logits, query.lengths)[:, None])
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
-        features, output = (
-            self.features(state, self.code(state, query, key)),
-            state["decoder"]["output"],
-        )
+        features = self.features(state, self.code(state, query, key))
+        output = state["decoder"]["output"]
         offset = self.sliced_offset(features, output, query.lengths)[:, None]
         return lambda take: self.probability(self._logits(features, output, take), offset)
 
@@ -107,9 +105,8 @@ class Autoencoder(GradientModel):
         return self.offset(total[:, None], lengths)
 
     def _logits(self, features: Array, output: Params, take: Take) -> Array:
-        return product(features, take(output["kernel"], 1), self.precision) + take(
-            output["bias"], 0
-        )
+        kernel, bias = take(output["kernel"], 1), take(output["bias"], 0)
+        return product(features, kernel, self.precision) + bias
 
     def item_vectors(self, state: State) -> Array:
         return state["decoder"]["output"]["kernel"].T

@@ -5,7 +5,7 @@
     beta   kl_weight, reached after kl_anneal_steps
     K      latent
 
-`kl_by_length` and `popularity_bias` are our additions.
+`kl_by_length`, `popularity_bias` and `sampled_items` are our additions.
 """
 
 from collections.abc import Callable, Iterator
@@ -46,6 +46,7 @@ class Reconstruction(NamedTuple):
     """`nll` and the weighted `kl`, which add up to the mean negative ELBO of a block's rows."""
     z: Array
     logits: Array
+    """As in `Decoded`."""
 
 
 class MultVae(Autoencoder):
