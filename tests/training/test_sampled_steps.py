@@ -133,9 +133,9 @@ def test_sampled_steps_learn_and_their_model_is_saved(split, name, options, tmp_
 
 def test_steps_are_sampled_by_size_unless_told_otherwise(split):
     large = jaxrec.TrainingData(jaxrec.read(sparse.eye_array(20_000, 30_000)))
-    for name in ("mult_vae", "jova_hinge"):
+    for name, size in [("mult_vae", 8192), ("jova_hinge", 4096)]:
         model = jaxrec.configure(name, {})
-        assert (model.sized(large).sampled_items, model.sized(large).hidden) == (4096, ())
+        assert (model.sized(large).sampled_items, model.sized(large).hidden) == (size, ())
         assert model.sized(jaxrec.TrainingData(split[0])).sampled_items == 0
         assert model.replace(hidden=600).sized(large).hidden == (600,)
         assert model.replace(sampled_items=0).sized(large).hidden != ()

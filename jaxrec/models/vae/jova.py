@@ -41,7 +41,7 @@ from jaxrec.models.vae.options import (
     SampledItems,
     SampleZ,
 )
-from jaxrec.models.vae.sampled_steps import encoder_boost, rows_of, sampled_cells, sized_vae
+from jaxrec.models.vae.sampled_steps import rate_factor, rows_of, sampled_cells, sized_vae
 from jaxrec.training.steps import Params, Terms
 from jaxrec.training.tables import Tables
 
@@ -95,7 +95,7 @@ class Jova(TextOptions, JointModel):
         return sampled_cells(super().cells_per_step(data), self.sampled_items, _wide(data))
 
     def table_rate(self, path: str) -> float:
-        return super().table_rate(path) * encoder_boost(path)
+        return super().table_rate(path) * rate_factor(path)
 
     @property
     def tables(self) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ from jaxrec.models.vae.priors import prior_of
 from jaxrec.models.vae.sampled_steps import (
     OUTPUT,
     TABLES,
-    encoder_boost,
+    rate_factor,
     rows_of,
     sampled_cells,
     sized_vae,
@@ -66,7 +66,8 @@ class MultVae(Autoencoder):
     sampled_items: SampledItems = None
 
     def sized(self, data: TrainingData) -> Self:
-        return sized_vae(self, data.likes, USUAL_HIDDEN, fewest_cells=1e8)
+        most = 4096 if self.hidden else 8192  # A narrow output layer can afford a larger sample.
+        return sized_vae(self, data.likes, USUAL_HIDDEN, fewest_cells=1e8, most=most)
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -76,7 +77,7 @@ class MultVae(Autoencoder):
         return rows_of(batch.nonzeros, batch.nonzeros)
 
     def table_rate(self, path: str) -> float:
-        return super().table_rate(path) * encoder_boost(path)
+        return super().table_rate(path) * rate_factor(path, not self.hidden)
 
     def cells_per_step(self, data: TrainingData) -> int:
         return sampled_cells(super().cells_per_step(data), self.sampled_items, data.likes)

@@ -15,17 +15,19 @@ _M = TypeVar("_M", bound=GradientModel)
 
 OUTPUT = "decoder/output/kernel"
 TABLES = "encoder/moments/input/kernel", OUTPUT, "decoder/output/bias"
-_SAMPLE_SIZES = 4096, 2048
+_SAMPLE_SIZES = 8192, 4096, 2048
 # A like's weights are gathered and scattered, which takes as long as this many cells of a product.
 _CELLS_PER_LIKE = 25
 
 
-def sized_vae(model: _M, rows: sparse.sparray, hidden: tuple[int, ...], fewest_cells: float) -> _M:
+def sized_vae(
+    model: _M, rows: sparse.sparray, hidden: tuple[int, ...], fewest_cells: float, most: int = 4096
+) -> _M:
     """Fills in `sampled_items` and `hidden`. On large data a hidden layer ranks worse than none."""
     sample, given = model.options["sampled_items"], model.options["hidden"]
     if sample is None:
         is_large = math.prod(rows.shape) >= fewest_cells
-        sample = _sample_size(rows) if is_large and model.trains_as_built_in else 0
+        sample = _sample_size(rows, most) if is_large and model.trains_as_built_in else 0
     usual = () if sample else hidden
     return model.replace(sampled_items=sample, hidden=usual if given is None else given)
 
@@ -41,14 +43,15 @@ def rows_of(shown: Nonzeros, likes: Any, crossed: Array | None = None) -> Tables
     return dict(zip(TABLES, (shown.columns, output, output), strict=True))
 
 
-def encoder_boost(path: str) -> float:
+def rate_factor(path: str, is_shallow_mult_vae: bool = False) -> float:
     """An input row learns only from its item's likes, and so needs longer steps than an output."""
-    return 2.3 if path.endswith(TABLES[0]) else 1
+    of_input, of_output = (2.9, 0.43) if is_shallow_mult_vae else (2.3, 1)
+    return of_input if path.endswith(TABLES[0]) else of_output
 
 
-def _sample_size(rows: sparse.sparray) -> int:
+def _sample_size(rows: sparse.sparray, most: int) -> int:
     """The largest that leaves under a third of an exact step's work, or 0 if none does."""
-    return next((size for size in _SAMPLE_SIZES if _share(size, rows) < 1 / 3), 0)
+    return next((n for n in _SAMPLE_SIZES if n <= most and _share(n, rows) < 1 / 3), 0)
 
 
 def _share(sample: int, rows: sparse.sparray) -> float:
