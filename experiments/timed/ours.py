@@ -13,7 +13,9 @@ from experiments.timed.harness import VAE, Figures, K, timed
 
 def vae(likes: sparse.csr_matrix, epochs: int) -> Figures:
     data = jaxrec.read(likes)
-    lengths = sorted({1, epochs, *(count for count in (2, 3, 4, 6, 8, 12, 16) if count < epochs)})
+    lengths = sorted(
+        {1, epochs, *(count for count in (2, 3, 4, 6, 8, 12, 16) if count <= 2 * epochs)}
+    )
     first, _ = _fit(data, "mult_vae", epochs=1, **VAE)
     seconds, lists = [], []
     for count in lengths:
@@ -24,10 +26,10 @@ def vae(likes: sparse.csr_matrix, epochs: int) -> Figures:
     listing = [timed(lambda: fitted.recommend(some, k=K))[0] for _ in range(2)][1]
     cold = [each + first - seconds[0] for each in seconds]
     return {
-        "epoch": seconds[-1] / epochs,
+        "epoch": seconds[lengths.index(epochs)] / epochs,
         "first epoch": first,
         f"top 10 for {harness.LISTED_USERS} users": listing,
-        "lists": lists[-1],
+        "lists": lists[lengths.index(epochs)],
         "shorter fits": list(zip(cold, lists, strict=True)),
     }
 
