@@ -16,6 +16,7 @@ _log = logging.getLogger(__name__)
 _LARGE_SIDE, _MOST_FOR_DENSE_EASE = 16_000, 4096
 _SMALL_LIKES = 60_000
 _QUICK = {"hidden": (), "latent": 64, "learning_rate": 0.008, "averaging": 0.9, "patience": 2}
+_QUICK_READER = {"latent": 128, "learning_rate": 0.005, "patience": 3}
 
 
 def ials_sizes(data: Interactions) -> list[Member]:
@@ -87,7 +88,7 @@ def sequence_vae(data: Interactions, is_next: bool) -> Member:
 def readers(data: Interactions) -> list[Member]:
     """The member that reads text, if there is any."""
     has_text = data.texts is not None and any(map(tokenize, data.texts))
-    return [member("vae_hprior", **_QUICK | {"latent": 96} if is_small(data) else {})] * has_text
+    return [member("vae_hprior", **_QUICK_READER if is_small(data) else {})] * has_text
 
 
 def jova(data: Interactions) -> Member:
