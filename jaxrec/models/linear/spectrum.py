@@ -1,7 +1,7 @@
 """The leading singular vectors of a sparse matrix, by subspace iteration (Halko et al., 2011).
 
-It orthogonalises through small Gram matrices, which takes a third of the time of scikit-learn's
-factorisations and is accurate enough for a matrix whose singular values are at most 1.
+It orthogonalises through small Gram matrices, so its large operations are all products. That is
+accurate enough for a matrix whose singular values are at most 1.
 """
 
 import jax
