@@ -64,6 +64,16 @@ def row_keys(key: Array, rows: Nonzeros) -> Array:
     return jax.vmap(jax.random.fold_in, (None, 0))(key, contents)
 
 
+def host_rng(key: Array) -> np.random.Generator:
+    """A NumPy generator that follows from a JAX key."""
+    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+
+
+def popularity_penalties(regularization: float, counts: np.ndarray, power: float) -> np.ndarray:
+    """`[items]`, a ridge penalty that grows as a power of each item's count."""
+    return regularization * (counts / counts.mean()) ** power
+
+
 def co_likes(likes: sparse.csr_array) -> float:
     """How many terms the item-item product of the matrix has."""
     return float(np.sum(np.diff(likes.indptr).astype(float) ** 2))

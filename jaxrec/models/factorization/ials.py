@@ -22,6 +22,7 @@ from jaxrec.base.query import Query
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.models.factorization.least_squares import Blocks, Pieces, refine, sweep, whiten
 from jaxrec.models.factorization.user_vectors import stored_or_folded
+from jaxrec.models.parts import host_rng
 from jaxrec.models.weighting import HalfLife, WeightPower, reads_weights
 from jaxrec.training.run import Budget, Run
 
@@ -66,7 +67,7 @@ class Ials(Factorized, DirectModel):
     def solve(self, data: TrainingData, key: Array, budget: Budget | None = None) -> State:
         likes = weighted_likes(data.interactions, self.weight_power, self.half_life)
         by_user, by_item = Blocks.of(likes), Blocks.of(sparse.csr_array(likes.T))
-        rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        rng = host_rng(key)
         users = jax.device_put(
             0.01 * rng.standard_normal((likes.shape[0], self.latent), np.float32)
         )

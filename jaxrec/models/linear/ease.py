@@ -17,7 +17,13 @@ from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.errors import Diverged
-from jaxrec.models.parts import co_likes, positive_inverse, strongest, times_table
+from jaxrec.models.parts import (
+    co_likes,
+    popularity_penalties,
+    positive_inverse,
+    strongest,
+    times_table,
+)
 from jaxrec.models.weighting import (
     HalfLife,
     Memory,
@@ -70,7 +76,7 @@ class Ease(DirectModel):
         by_user *= likes.nnz / (by_user @ lengths)  # So that the penalty keeps its meaning.
         # A weight then counts once in a product.
         rows = (sparse.diags_array(by_user) @ likes).sqrt().astype(np.float32)
-        penalties = self.regularization * (counts / counts.mean()) ** self.popularity_penalty
+        penalties = popularity_penalties(self.regularization, counts, self.popularity_penalty)
         try:
             return self.table(rows, penalties.astype(np.float32), counts**self.degree_power, key)
         except linalg.LinAlgError:

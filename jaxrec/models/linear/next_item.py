@@ -19,7 +19,7 @@ from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.data.timeline import Timeline, halved, positions_within, timeline_of
 from jaxrec.errors import Diverged
-from jaxrec.models.parts import strongest, times_table
+from jaxrec.models.parts import popularity_penalties, strongest, times_table
 from jaxrec.models.weighting import HalfLife, PopularityPenalty
 
 # Likes further apart than this many half-lives are not counted as a pair.
@@ -62,8 +62,8 @@ class NextItem(DirectModel):
     def solve(self, data: TrainingData, key: Array) -> State:
         gram, cross = self._products(timeline_of(data.interactions), data.shape[1])
         counts = data.likes.sum(axis=0) + 1
-        gram[np.diag_indices(len(gram))] += (
-            self.regularization * (counts / counts.mean()) ** self.popularity_penalty
+        gram[np.diag_indices(len(gram))] += popularity_penalties(
+            self.regularization, counts, self.popularity_penalty
         )
         try:
             root = linalg.cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)

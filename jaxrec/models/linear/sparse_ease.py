@@ -15,10 +15,10 @@ from scipy import linalg, sparse
 
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Cost, State, TrainingData
+from jaxrec.data.spectrum import leading_vectors
 from jaxrec.models.linear.ease import Ease, gram_of
 from jaxrec.models.linear.item_knn import in_pieces
-from jaxrec.models.linear.spectrum import leading_vectors
-from jaxrec.models.parts import co_likes, degree_normalised, strongest
+from jaxrec.models.parts import co_likes, degree_normalised, host_rng, strongest
 
 _GROUPS_PER_BLOCK, _GROUPING_WIDTH = 8, 54
 
@@ -73,7 +73,7 @@ class SparseEase(Ease):
         """Each group, and a block that starts with it."""
         by_user = degree_normalised(rows.power(2)).astype(np.float32)
         by_item, roots = by_user.T.tocsr(), np.sqrt(rows.count_nonzero(axis=0))
-        vectors = leading_vectors(by_user, _GROUPING_WIDTH, key)
+        vectors = leading_vectors(by_user, _GROUPING_WIDTH, host_rng(key))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
         for group in _halves(np.arange(len(vectors)), vectors, self.block // _GROUPS_PER_BLOCK):
             ties = (roots[group] @ (by_item[group] @ by_user).power(2)) * roots

@@ -13,8 +13,8 @@ from jax import Array
 from jaxrec.base.config import Space, option
 from jaxrec.base.model import Cost, DirectModel, Factorized, State, TrainingData
 from jaxrec.base.query import Query
-from jaxrec.models.linear.spectrum import leading_vectors
-from jaxrec.models.parts import degree_normalised
+from jaxrec.data.spectrum import leading_vectors
+from jaxrec.models.parts import degree_normalised, host_rng
 
 
 class Svd(Factorized, DirectModel):
@@ -30,7 +30,7 @@ class Svd(Factorized, DirectModel):
         return Cost(host_memory=16 * cells, host_work=work, setup_seconds=0.5)
 
     def solve(self, data: TrainingData, key: Array) -> State:
-        vectors = leading_vectors(degree_normalised(data.likes), self.latent, key)
+        vectors = leading_vectors(degree_normalised(data.likes), self.latent, host_rng(key))
         return {"vectors": vectors, "roots": np.sqrt(np.maximum(data.likes.sum(axis=0), 1))}
 
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:

@@ -1,21 +1,19 @@
 """The leading singular vectors of a sparse matrix, by subspace iteration (Halko et al., 2011).
 
 It orthogonalises through small Gram matrices, so its large operations are all products. That is
-accurate enough for a matrix whose singular values are at most 1.
+accurate enough for singular values within a thousandth of the largest.
 """
 
-import jax
 import numpy as np
-from jax import Array
 from scipy import sparse
 
 _ITERATIONS, _SPARE = 5, 10
 _NEGLIGIBLE = 1e-6
 
 
-def leading_vectors(matrix: sparse.csr_array, count: int, key: Array) -> np.ndarray:
+def leading_vectors(matrix: sparse.csr_array, count: int, rng: np.random.Generator) -> np.ndarray:
     """`[columns, count]`, the right singular vectors in order. Those past the rank are zero."""
-    rng, matrix = np.random.default_rng(np.asarray(jax.random.key_data(key))), matrix.astype("f4")
+    matrix = matrix.astype("f4")
     turned, width = matrix.T.tocsr(), min(count + _SPARE, *matrix.shape)
     basis = rng.standard_normal((matrix.shape[1], width), np.float32)
     for _ in range(_ITERATIONS):
