@@ -17,6 +17,7 @@ class Ids:
 
     def __init__(self, values: Sequence[str] | Sequence[int]) -> None:
         self.values = pd.Index(values)
+        self._origin: object = object()
 
     @classmethod
     def of(cls, column: pd.Series) -> tuple[Self, np.ndarray]:
@@ -50,6 +51,21 @@ class Ids:
             if not isinstance(given[place], str):
                 found[place] = self._padded.get(texts[place], -1)
         return found
+
+    def is_like(self, other: "Ids") -> bool:
+        """Whether they are the same ids of the same data, though each was extended by itself."""
+        return self._origin is other._origin and self.values.equals(other.values)
+
+    def extended(self, other: "Ids") -> "Ids":
+        """These ids, and after them those of `other` that are new. No id changes its number."""
+        if not len(new := other.values[self.find(other) < 0].astype(str)):
+            return self
+        if self.values.dtype.kind in "iu" and new.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+            longer = Ids(self.values.append(new.astype(np.int64)))
+        else:
+            longer = Ids(self._texts.append(new))
+        longer._origin = self._origin
+        return longer
 
     @cached_property
     def _plain(self) -> pd.Index:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from scipy import sparse
 from jaxrec.data.events import Events, Pairs
 from jaxrec.data.ids import Ids
 from jaxrec.data.ratings import LikeRule
+from jaxrec.data.side_tables import IdHint, SideTable
 
 _T = TypeVar("_T")
 
@@ -25,6 +26,8 @@ class Conventions:
     """The columns that the caller picked, by role."""
     event_weights: dict[str, float] = dataclasses.field(default_factory=dict)
     """Those that the caller gave."""
+    day_first: bool | None = None
+    """Whether 03/04 is in April, if the dates were of that form and left no doubt."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +46,12 @@ class Source:
     event_weights: dict[str, float] = dataclasses.field(default_factory=dict)
     files: tuple[Path, ...] = ()
     is_matrix: bool = False
+    day_first: bool | None = None
+    """As in `Conventions`."""
+    has_ambiguous_dates: bool = False
+    """Whether they could be other dates, though in the same order."""
+    verdicts: np.ndarray | None = None
+    """In a log of kinds of event, the events' ratings with NaN for each mere look."""
 
 
 class Remarks(NamedTuple):
@@ -68,6 +77,8 @@ class Interactions:
     remarks: Remarks | None = None
     protocol: str | None = None
     """If a split has held part of it out, how. A fit then validates in the same way."""
+    user_table: SideTable | None = None
+    item_table: SideTable | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -118,7 +129,8 @@ class Interactions:
 
     @property
     def conventions(self) -> Conventions:
-        return Conventions(self.rule, self.source.choices, self.source.event_weights)
+        source = self.source
+        return Conventions(self.rule, source.choices, source.event_weights, source.day_first)
 
     @cached_property
     def liked(self) -> np.ndarray:
@@ -153,7 +165,7 @@ class Interactions:
         return results[key]
 
     def compact(self) -> Self:
-        """The same events, without the users and the items that are in none."""
+        """The same events, without the users and the items that are in none and in no table."""
         (kept_users, users), (kept_items, items) = (
             np.unique(numbers, return_inverse=True)
             for numbers in (self.events.users, self.events.items)
@@ -167,7 +179,21 @@ class Interactions:
             item_ids=Ids(self.item_ids.values[kept_items]),
             events=events,
             remarks=None,
-        )
+        ).with_tables(self.user_table, self.item_table)
+
+    def with_tables(self, users: SideTable | None, items: SideTable | None) -> Self:
+        """With those tables that are given. Their new ids come after the present ones."""
+        changes: dict[str, Any] = {}
+        for role, table in {"user": users, "item": items}.items():
+            if table is not None:
+                ids = getattr(self, f"{role}_ids").extended(table.ids)
+                changes |= {f"{role}_table": table, f"{role}_ids": ids}
+        changes = {name: new for name, new in changes.items() if new is not getattr(self, name)}
+        return dataclasses.replace(self, **changes) if changes else self
+
+    def id_hint(self, role: str) -> IdHint:
+        """What helps to find the id column of a table of users or of items."""
+        return IdHint(getattr(self, f"{role}_ids"), self.source.columns.get(role, ""))
 
     def writings(self) -> tuple[list[str], np.ndarray]:
         """Every review and remark, and the number of each one's user."""

@@ -13,7 +13,7 @@ from jaxrec.io.files import Reading, read_table
 from jaxrec.io.item_lists import one_item_a_row
 from jaxrec.io.names import id_rank, key_of
 
-_ITEMS = Choices({}, {}, items_only=True)
+_ITEMS = Choices({}, {}, about="item")
 _IN_STOCK = {
     "instock",
     "stock",

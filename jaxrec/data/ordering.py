@@ -8,15 +8,15 @@ import pandas as pd
 from jaxrec.data.events import Events
 from jaxrec.errors import InputError
 from jaxrec.io.cells import place
-from jaxrec.io.times import parse_times
+from jaxrec.io.times import Times
 
 
-def in_time_order(events: Events, cells: pd.Series) -> tuple[Events, str]:
+def in_time_order(events: Events, cells: pd.Series, parsed: Times) -> tuple[Events, str]:
     """The events sorted by their time cells, and why those cannot be relied on, if they cannot.
 
     A fault in the times is an error here only if it decides which rating of a pair is the latest.
     """
-    (times, *others), unreadable = parse_times(cells)
+    (times, *others), unreadable, _ = parsed
     ordered = events.at_times(times)
     if unreadable.any():
         decisive = unreadable & _disputed(events)

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 
 from jaxrec.data.event_weights import EventWeights
@@ -15,12 +14,13 @@ from jaxrec.data.events import Events
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Conventions, Interactions, Source
 from jaxrec.data.ratings import CHOSEN, COUNTS, EVENTS, NO_RATINGS, LikeRule
+from jaxrec.data.side_tables import TableSource, read_side_table
 from jaxrec.data.splits import core
 from jaxrec.data.tables import Rules, from_table, settled_rule
 from jaxrec.errors import InputError
 from jaxrec.io.columns import ROLES, Choices
 from jaxrec.io.downloads import DATASETS
-from jaxrec.io.files import Paths, Reading, files_in, is_named, number_rows, read_table
+from jaxrec.io.files import Paths, Reading, as_frame, files_in, is_named, number_rows, read_table
 from jaxrec.io.names import Kind
 
 Data: TypeAlias = "Paths | pd.DataFrame | sparse.sparray | Interactions"
@@ -39,6 +39,8 @@ def read(
     min_rating: float | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
+    item_table: "TableSource | None" = None,
+    user_table: "TableSource | None" = None,
     conventions: Conventions | None = None,
     history: bool = False,
 ) -> Interactions:
@@ -62,6 +64,9 @@ def read(
         min_rating: the lowest value that is a like, in place of the default for the scale.
         encoding: that of a text file.
         sheet: which sheet of a workbook, or file of a zip, if it has several.
+        item_table: a file or a table with an item's id and any features of it in each row. Its
+            items that have no event join the catalogue.
+        user_table: the same for users.
         conventions: a model's columns and rule for likes, used where none is given here.
         history: whether these are new users, whose rows may have text and no item.
     """
@@ -77,7 +82,7 @@ def read(
         result = _from_matrix(data, rules.rule, rules.rule_is_given)
     elif _is_path(data) or (isinstance(data, list | tuple) and data and all(map(_is_path, data))):
         result = _from_files(data, Reading(choices, encoding, sheet), rules)
-    elif (table := _as_frame(data)) is not None:
+    elif (table := as_frame(data)) is not None:
         header = not isinstance(table.columns, pd.RangeIndex) and list(table.columns[:2]) != [0, 1]
         result = from_table(number_rows(table), header, choices, rules)
     else:
@@ -88,7 +93,12 @@ def read(
         raise InputError("event_weights was given, but no column of events. Set event_column.")
     if min_rating is not None and (result.ratings is None or result.rule == EVENTS):
         raise InputError("min_rating was given, but there are no ratings. Set rating_column.")
-    return result
+    return result.with_tables(
+        *(
+            None if table is None else read_side_table(table, role, result.id_hint(role), encoding)
+            for role, table in [("user", user_table), ("item", item_table)]
+        )
+    )
 
 
 def reading_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -99,6 +109,8 @@ def reading_options(options: dict[str, Any]) -> dict[str, Any]:
         "min_rating",
         "encoding",
         "sheet",
+        "item_table",
+        "user_table",
     ]
     return {name: options.pop(name) for name in names if name in options}
 
@@ -152,14 +164,3 @@ def _under_rule(data: Interactions, rule: LikeRule | None, is_given: bool) -> In
         return data
     kind: Kind = "count" if data.events.ratings is None else "rating"
     return dataclasses.replace(data, rule=settled_rule(data.ratings, kind, rule, is_given))
-
-
-def _as_frame(data: Any) -> pd.DataFrame | None:
-    """A pandas, Polars or Arrow table as a DataFrame."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    for name in ("collect", "to_table"):  # A lazy Polars frame, or an Arrow data set.
-        data = getattr(data, name)() if hasattr(data, name) else data
-    if not hasattr(data, "__arrow_c_stream__") or isinstance(data, pd.Series):
-        return None
-    return pa.table(data).to_pandas(integer_object_nulls=True)

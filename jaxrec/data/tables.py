@@ -4,7 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ from jaxrec.io.cells import as_text_cells, parse_ratings, place, rows_where
 from jaxrec.io.columns import Choices
 from jaxrec.io.names import Kind, rating_kind
 from jaxrec.io.roles import arrange
+from jaxrec.io.times import parse_times
 from jaxrec.options import checked
 
 _log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class Rules(NamedTuple):
     rule_is_given: bool = False
     weights: dict[str, float] | None = None
     weights_are_given: bool = False
+    day_first: bool | None = None
 
     @classmethod
     def of(
@@ -54,7 +56,13 @@ class Rules(NamedTuple):
         parsed = (
             (model.event_weights if model else None) if weights is None else parse_weights(weights)
         )
-        return cls(rule, min_rating is not None, parsed, weights is not None)
+        return cls(
+            rule,
+            min_rating is not None,
+            parsed,
+            weights is not None,
+            model.day_first if model else None,
+        )
 
 
 def settled_rule(
@@ -94,19 +102,24 @@ def from_table(table: pd.DataFrame, header: bool, choices: Choices, rules: Rules
     events, rule = _with_feedback(
         Events(user_of_row[complete[used]], item_of_row, texts=reviews), cells, rules
     )
+    dates: dict[str, Any] = {}
     if "time" in cells:
         times = cells["time"]
         if "clock" in cells:
             times = (
                 as_text_cells(times) + " " + as_text_cells(cells["clock"]).fillna("0:00")
             ).rename(times.name)
-        events, time_fault = in_time_order(events, times)
+        parsed = parse_times(times, rules.day_first)
+        events, time_fault = in_time_order(events, times, parsed)
+        dates = {"day_first": parsed.day_first, "has_ambiguous_dates": len(parsed.readings) > 1}
+    verdicts = events.ratings if rule == EVENTS else None
     events = with_looks_settled(events) if rule == EVENTS else events
     remarks = None
     if texts is not None and loose.any():
         remarks = Remarks(user_of_row[loose[used]], texts[loose].to_numpy(object))
     picked = {role: roles.get(role, "") for role in choices.given}
     source = Source(len(table), roles, picked, int((~used).sum()), time_fault, rules.weights or {})
+    source = dataclasses.replace(source, verdicts=verdicts, **dates)
     data = Interactions(user_ids, item_ids, events, rule, source, remarks)
     _report(data)
     return data

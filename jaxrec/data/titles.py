@@ -13,15 +13,16 @@ import pandas as pd
 
 from jaxrec.data.ids import Ids, clean_ids, id_text
 from jaxrec.data.interactions import Interactions
+from jaxrec.data.side_tables import SideTable
 from jaxrec.errors import InputError
 from jaxrec.io.columns import Choices
 from jaxrec.io.files import Reading, number_rows, read_table
-from jaxrec.io.names import key_of
+from jaxrec.io.names import id_rank, key_of
 
 _log = logging.getLogger(__name__)
 
 TitleSource: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, str]"
-_ITEMS = Choices({}, {}, items_only=True)
+_ITEMS = Choices({}, {}, about="item")
 
 
 def read_titles(source: TitleSource, encoding: str = "utf-8") -> pd.Series:
@@ -39,7 +40,7 @@ def read_titles(source: TitleSource, encoding: str = "utf-8") -> pd.Series:
     else:
         table, header = read_table(source, Reading(_ITEMS, encoding))
     names = list(table.columns)
-    titled = [name for end in ("title", "name") for name in names if key_of(name).endswith(end)]
+    titled = _title_columns(names)
     others = [name for name in names if name not in titled[:1]]
     if len(names) < 2 or (header and not titled):
         raise InputError(f"Titles need an id column and a `title` column, not {names[:30]}.")
@@ -55,6 +56,10 @@ def read_titles(source: TitleSource, encoding: str = "utf-8") -> pd.Series:
     if (twice := pairs["id"].duplicated()).any():
         raise InputError(f"The item {pairs['id'][twice].iloc[0]!r} has two titles. Keep one.")
     return pairs.set_index("id")["title"]
+
+
+def _title_columns(names: list[str]) -> list[str]:
+    return [name for end in ("title", "name") for name in names if key_of(name).endswith(end)]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -76,6 +81,21 @@ class Titles:
         if untitled:
             _log.warning(f"Items with no title: {untitled} of {len(ids)}.")
         return cls(ids, values)
+
+    @classmethod
+    def in_table(
+        cls, table: SideTable | None, ids: Ids, earlier: Self | None = None
+    ) -> Self | None:
+        """Those in an item table's `title` or `name` column, and else any `earlier` ones."""
+        values = np.full(len(ids), "", object)
+        if earlier:
+            values[: len(earlier.values)] = earlier.values
+        # A column such as `brand_name` names something else.
+        names = (n for n in _title_columns(list(table.cells) if table else []) if _is_own_name(n))
+        if table and (name := next(names, None)):
+            rows, titled = ids.find(table.ids), table.cells[name].notna().to_numpy()
+            values[rows[titled & (rows >= 0)]] = table.cells[name][titled & (rows >= 0)]
+        return cls(ids, values) if (values != "").any() else None
 
     def find(self, names: Iterable[object]) -> np.ndarray:
         """The position of each id or title, or -1. Case and a missing year do not matter."""
@@ -114,6 +134,10 @@ class Titles:
             for form in {_plain(title), _plain(re.sub(r"\s*\(\d{4}\)$", "", title))}:
                 plain.setdefault(form, []).append(position)
         return exact, plain
+
+
+def _is_own_name(name: str) -> bool:
+    return key_of(name) in ("title", "name") or id_rank(name, "item") is not None
 
 
 def _plain(title: str) -> str:

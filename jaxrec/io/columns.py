@@ -21,13 +21,13 @@ class Choices:
     """When a model was fitted. These apply where they exist."""
     history: bool = False
     """Whether text may stand in for the item."""
-    items_only: bool = False
-    """Whether the table is about items, and so has no users."""
+    about: str = ""
+    """`item` or `user` for a table that describes those alone, and so needs only their id."""
 
     def lacking(self, roles: Mapping[str, str]) -> list[str]:
         """The roles that a table must have, and that `roles` does not."""
         needed = ["user"] if self.history and "text" in roles else ["user", "item"]
-        needed = ["item"] if self.items_only else needed
+        needed = [self.about] if self.about else needed
         return [role for role in needed if role not in roles]
 
     def named(self, names: Sequence[str]) -> dict[str, str]:

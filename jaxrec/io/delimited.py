@@ -34,7 +34,7 @@ def parse_delimited(
     found = find_header(utf8, choices)
     (delimiter, start), header = found or _layout(utf8), bool(found)
     rows = _splits(utf8)[delimiter][start:]
-    if not (header or choices.given or choices.items_only):
+    if not (header or choices.given or choices.about):
         whole_rows = rows if len(utf8) < _SAMPLE_BYTES else rows[:-1]
         if are_item_lists([row[: _width(row)] for row in whole_rows if any(row)]):
             return parse_item_lists(utf8, delimiter.replace(_UNIT, ":")), True
@@ -84,7 +84,7 @@ def find_header(utf8: bytes, choices: Choices) -> tuple[str, int] | None:
         for delimiter, rows in splits.items()
         for number, row in enumerate(rows)
         if not choices.lacking(choices.by_name().match(row))
-        and not (choices.items_only and (len(row) < 2 or any(c.isdigit() for c in row)))
+        and not (choices.about and (len(row) < 2 or any(c.isdigit() for c in row)))
         # Split at spaces, a review that mentions a customer and a product looks like a header.
         and not (delimiter == " " and any(d in cell for cell in row for d in _DELIMITERS[:-1]))
     )
@@ -145,8 +145,9 @@ def _starts_with_other_header(table: pd.DataFrame, choices: Choices) -> bool:
     first, rest = [cell.strip() for cell in table.iloc[0]], table.iloc[1:]
     if any(choices.by_name().given.values()):
         return True
-    if choices.items_only:  # A row that is no item's does no harm.
-        return not {"id", "title", "name"}.isdisjoint(map(str.casefold, first))
+    if choices.about:  # A row that is no item's does no harm.
+        is_id = choices.about in choices.by_name().match(first[:1])
+        return is_id or not {"id", "title", "name"}.isdisjoint(map(str.casefold, first))
     for cell, (_, below) in zip(first, rest.head(_SAMPLE_ROWS).items(), strict=True):
         numbers_below = len(below) and all(_NUMBER.fullmatch(value) for value in below)
         if numbers_below and cell and not re.search(r"\d", cell):

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 import pandas as pd
@@ -52,7 +52,7 @@ def read_table(source: Paths, how: Reading) -> tuple[pd.DataFrame, bool]:
     """The table, indexed by each row's place in its file, and whether it names its columns."""
     if is_named(source):
         titles_encoding = DATASETS[str(source)].titles_encoding
-        encoding = titles_encoding if how.choices.items_only else how.encoding
+        encoding = titles_encoding if how.choices.about else how.encoding
         source, how = fetch(str(source)), how._replace(encoding=encoding, published=True)
     paths, tables = files_in(source), {}
     for path in paths:
@@ -154,7 +154,10 @@ def _by_role(
 
 def _read_file(path: Path, how: Reading) -> tuple[pd.DataFrame, bool]:
     try:
-        with unpacked(path, how.sheet, how.choices.items_only, not how.published) as (ending, file):
+        with unpacked(path, how.sheet, how.choices.about == "item", not how.published) as (
+            ending,
+            file,
+        ):
             if ending in _JSON:
                 with _decoding(how.encoding):
                     lines = io.TextIOWrapper(file, how.encoding)
@@ -197,3 +200,14 @@ def _decode(content: bytes, encoding: str) -> str:
     if not text or text.isspace():
         raise InputError("It is empty.")
     return text
+
+
+def as_frame(data: Any) -> pd.DataFrame | None:
+    """A pandas, Polars or Arrow table as a DataFrame."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    for name in ("collect", "to_table"):  # A lazy Polars frame, or an Arrow data set.
+        data = getattr(data, name)() if hasattr(data, name) else data
+    if not hasattr(data, "__arrow_c_stream__") or isinstance(data, pd.Series):
+        return None
+    return pa.table(data).to_pandas(integer_object_nulls=True)

@@ -32,10 +32,15 @@ class Times(NamedTuple):
     """One, or two if the dates make sense both day first and month first."""
     unreadable: np.ndarray
     """Which cells hold something that is not a time."""
+    day_first: bool | None = None
+    """Whether the day comes before the month, if only one way makes sense."""
 
 
-def parse_times(column: pd.Series) -> Times:
-    """Reads dates in any usual form, and counts of seconds or of their fractions since 1970."""
+def parse_times(column: pd.Series, day_first: bool | None = None) -> Times:
+    """Reads dates in any usual form, and counts of seconds or of their fractions since 1970.
+
+    `day_first` settles dates that make sense both ways.
+    """
     nowhere = np.zeros(len(column), bool)
     if pd.api.types.is_datetime64_any_dtype(column):
         return Times([_seconds(column)], nowhere)
@@ -47,13 +52,16 @@ def parse_times(column: pd.Series) -> Times:
         numbers = pa.array(text).cast(pa.float64())
         return Times([_from_numbers(numbers.to_numpy(zero_copy_only=False))], nowhere)
     codes, distinct = pd.factorize(text)
-    readings = [np.append(reading, np.nan)[codes] for reading in _from_text(pd.Series(distinct))]
-    return Times(readings, np.isnan(readings[0]) & (codes >= 0))
+    ways = _from_text(pd.Series(distinct))
+    ways = {day_first: ways[day_first]} if day_first in ways else ways
+    readings = [np.append(reading, np.nan)[codes] for reading in ways.values()]
+    only_way = next(iter(ways)) if len(ways) == 1 else None
+    return Times(readings, np.isnan(readings[0]) & (codes >= 0), only_way)
 
 
 def parse_moment(value: object, name: str) -> float:
     """One date or number, as `parse_times` would read it in a column."""
-    (reading, *others), _ = parse_times(pd.Series([str(value)]))
+    reading, *others = parse_times(pd.Series([str(value)])).readings
     if np.isnan(reading[0]) or any(other[0] != reading[0] for other in others):
         raise InputError(f"{name} must be a date such as 2024-01-31, or a number, not {value!r}.")
     return float(reading[0])
@@ -96,24 +104,40 @@ def _from_numbers(numbers: np.ndarray) -> np.ndarray:
     return numbers / min(unit, 1e9)
 
 
-def _from_text(text: pd.Series) -> list[np.ndarray]:
-    """The readings that explain every cell, or else the one that explains the most."""
+def _from_text(text: pd.Series) -> dict[bool | None, np.ndarray]:
+    """The readings that explain every cell, or else the one that explains the most.
+
+    They are listed by whether the day comes first, which is None if that plays no part.
+    """
     best = _from_numbers(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan))
     if np.isnan(best).mean() < 0.5:
-        return [best]
+        return {None: best}
     # With no format the first cell gives it, which fails when "May" comes before "Jan".
-    for form, day_first in [("ISO8601", [False]), (None, [False, True]), ("mixed", [False, True])]:
+    for form in ("ISO8601", None, "mixed"):
+        ways = [None] if form == "ISO8601" else [False, True]
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            readings = [
-                _seconds(pd.to_datetime(text, errors="coerce", utc=True, dayfirst=d, format=form))
-                for d in day_first
-            ]
-        if whole := [reading for reading in readings if not np.isnan(reading).any()]:
-            return whole
-        best = min([best, *readings], key=lambda reading: np.isnan(reading).sum())
+            readings = {
+                way: _seconds(
+                    pd.to_datetime(text, errors="coerce", utc=True, dayfirst=bool(way), format=form)
+                )
+                for way in ways
+            }
+        if whole := {way: each for way, each in readings.items() if not np.isnan(each).any()}:
+            return _distinct(whole, text)
+        best = min([best, *readings.values()], key=lambda reading: np.isnan(reading).sum())
         if np.isnan(best).mean() < 0.01:  # A few bad cells, which no other format would mend.
             break
-    return [best]
+    return {None: best}
+
+
+def _distinct(
+    readings: dict[bool | None, np.ndarray], text: pd.Series
+) -> dict[bool | None, np.ndarray]:
+    """One reading if both agree, as they do when the first cell can only be read one way."""
+    if len(readings) == 1 or not np.array_equal(readings[False], readings[True]):
+        return readings
+    parts = text.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float).max() > 12
+    return {bool(parts[0]) if parts[0] != parts[1] else None: readings[False]}
 
 
 def _seconds(dates: pd.Series) -> np.ndarray:
