@@ -6,7 +6,9 @@ it, so it cannot reach a vocabulary, a vector, a topic, a scale or a prior.
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from jaxrec.data.reading import Data, read
 from jaxrec.errors import InputError
 from jaxrec.io.names import usual_names
 from jaxrec.options import checked
+from jaxrec.text.attributes import Attributes, attributes_of
 from jaxrec.text.features import FeatureKind, Recipe, Reviews, fit_features
 from jaxrec.text.profiles import Priors, Profiles
 from jaxrec.text.reader import TextReader, group
@@ -32,6 +35,21 @@ class SideFeatures:
     reader: TextReader | None = None
     reviews: Reviews | None = None
     """One for each pair of the data, in its order."""
+    user_attributes: Attributes | None = None
+    """From the user table, for a model that reads tables, as `item_attributes` is."""
+    item_attributes: Attributes | None = None
+
+    def with_attributes(self, data: Interactions, even_useless: bool = False) -> Self:
+        """With the features of the data's tables, unless the likes show them to be useless."""
+        found = (attributes_of(data, role) for role in ("user", "item"))
+        users, items = (a if a and (a.is_telling or even_useless) else None for a in found)
+        return dataclasses.replace(self, user_attributes=users, item_attributes=items)
+
+    def with_attributes_in(self, others: Sequence[Self]) -> Self:
+        """With the features of the first of `others` to have any, for each side."""
+        users = next((each.user_attributes for each in others if each.user_attributes), None)
+        items = next((each.item_attributes for each in others if each.item_attributes), None)
+        return dataclasses.replace(self, user_attributes=users, item_attributes=items)
 
 
 def side_from_text(data: Interactions, recipe: Recipe) -> SideFeatures:

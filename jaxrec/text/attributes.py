@@ -1,0 +1,129 @@
+"""A table of users or of items as the numbers that models learn from.
+
+The terms and their weights come from the table alone. Likes decide only how much each column of
+an item table counts, and they are those of the one `Interactions` that is given.
+"""
+
+import dataclasses
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from jaxrec.data.ids import Ids
+from jaxrec.data.interactions import Interactions
+from jaxrec.data.side_tables import SideTable
+from jaxrec.data.spectrum import leading_vectors
+from jaxrec.text.columns import Column, fit_columns
+
+_AXES, _PRIOR_WIDTH = 256, 128
+_PAIRS = 40_000
+# In standard deviations, how much more alike a useful column makes two items of one user, or two
+# users of one item.
+_LEAST_EFFECT = {"item": 0.06, "user": 0.03}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TableEncoder:
+    """The columns, and the main directions of their joined features."""
+
+    columns: list[Column]
+    axes: np.ndarray
+    """`[features, axes]`."""
+    powers: np.ndarray
+    """`[axes]`, the sum of squares along each."""
+
+    def encode(self, cells: pd.DataFrame) -> "Attributes":
+        return Attributes(self, _joined(self.columns, [c.encode(cells) for c in self.columns]))
+
+    def aligned(self, table: SideTable, ids: Ids) -> "Attributes":
+        """A row for each of `ids`, of zeros if the table lacks it."""
+        return Attributes(self, _aligned(self.encode(table.cells).rows, table.ids.find(ids)))
+
+    def to_parts(self) -> tuple[list[Any], dict[str, np.ndarray]]:
+        """What goes in a manifest, and the arrays."""
+        return [c._asdict() for c in self.columns], {"axes": self.axes, "powers": self.powers}
+
+    @classmethod
+    def from_parts(cls, columns: list[Any], arrays: dict[str, np.ndarray]) -> Self:
+        return cls([Column(**column) for column in columns], **arrays)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Attributes:
+    """The features of each user or each item."""
+
+    encoder: TableEncoder
+    rows: sparse.csr_array
+    """Of at most unit length."""
+    is_telling: bool = True
+    """False if the likes show that no column says anything about taste."""
+
+    @cached_property
+    def dense(self) -> np.ndarray:
+        """`[rows, width]`, what a prior is learned from. A row of zeros says nothing."""
+        axes, powers = self.encoder.axes[:, :_PRIOR_WIDTH], self.encoder.powers[:_PRIOR_WIDTH]
+        vectors = self.rows @ axes * (powers + 1e-6) ** -0.25
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+
+
+def attributes_of(data: Interactions, role: str) -> Attributes | None:
+    """Those of the users or of the items, if they have a table with any usable column."""
+    table, ids = getattr(data, f"{role}_table"), getattr(data, f"{role}_ids")
+    if table is None:
+        return None
+    return data.derived(("attributes", role), lambda: _fit(table, ids, data.likes, role))
+
+
+def _fit(table: SideTable, ids: Ids, likes: sparse.csr_array, role: str) -> Attributes | None:
+    if not (columns := fit_columns(table.cells)):
+        return None
+    places, of_items = table.ids.find(ids), role == "item"
+    parts = [_aligned(column.encode(table.cells), places) for column in columns]
+    effects = _effects(parts, likes if of_items else likes.T.tocsr(), _LEAST_EFFECT[role])
+    # A user's features must mean the same to every model that is asked about them.
+    weights = effects if of_items and effects.any() else np.ones(len(columns))
+    kept = np.flatnonzero(weights)
+    columns = [columns[n]._replace(weight=float(weights[n] / weights.sum())) for n in kept]
+    rows = _joined(columns, [parts[n] for n in kept])
+    if not (liked := rows[np.unique(likes.indices)] if of_items else rows).nnz:
+        return None
+    axes = leading_vectors(liked, _AXES, np.random.default_rng(0))
+    powers = np.sum((liked @ axes) ** 2, axis=0)
+    encoder = TableEncoder(columns, axes[:, powers > 0], powers[powers > 0])
+    return Attributes(encoder, rows, bool(effects.any()))
+
+
+def _effects(parts: list[sparse.csr_array], likes: sparse.csr_array, least: float) -> np.ndarray:
+    """For each column, how much more alike it finds two likes of one user than of two users.
+
+    It is 0 only if the likes are enough to show that the effect is too small to be of use.
+    """
+    rng, users = np.random.default_rng(0), likes.tocoo().row
+    first = rng.permutation(likes.nnz)[:_PAIRS]
+    second = rng.integers(likes.indptr[users[first]], likes.indptr[users[first] + 1])
+    left, right = (likes.indices[each[first != second]] for each in (first, second))
+    strangers = rng.permutation(right)
+    if not (apart := strangers != left).any():
+        return np.ones(len(parts))
+    effects = np.zeros(len(parts))
+    for number, rows in enumerate(parts):
+        together, by_chance = (
+            rows[left].multiply(rows[others]).sum(axis=1) for others in (right, strangers)
+        )
+        spread = np.sqrt((together.var() + by_chance[apart].var()) / 2)
+        effects[number] = (together.mean() - by_chance[apart].mean()) / (spread + 1e-9)
+    doubt = 2 * np.sqrt(2 / len(left))
+    return np.where(effects + doubt > least, np.maximum(effects, 0), 0)
+
+
+def _joined(columns: list[Column], parts: list[sparse.csr_array]) -> sparse.csr_array:
+    scaled = [column.weight**0.5 * part for column, part in zip(columns, parts, strict=True)]
+    return sparse.hstack(scaled, "csr", np.float32)
+
+
+def _aligned(rows: sparse.csr_array, places: np.ndarray) -> sparse.csr_array:
+    """Some rows, and one of zeros for each -1."""
+    return sparse.vstack([rows, sparse.csr_array((1, rows.shape[1]))], "csr", np.float32)[places]
