@@ -111,6 +111,8 @@ class Block(NamedTuple):
     nonzeros: Nonzeros
     side: Any = None
     """Arrays of anything else that a model knows about the rows. The iterators leave it empty."""
+    attributes: Any = None
+    """`[size, width]`, the rows' features from a table, if any. They leave this empty too."""
 
     @property
     def dense(self) -> Array:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from jaxrec.base.model import Model, TrainingData
-from jaxrec.base.query import Queries
+from jaxrec.base.query import Queries, zero_rows
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.data.timeline import Recency, Scales, positions_within, recency_of, scales_of
@@ -32,15 +33,24 @@ class UserHistories:
     recency: np.ndarray | None = None
     """For each entry of `likes`. Only for a model that reads order or weights, as is `scales`."""
     scales: Scales | None = None
+    attributes: np.ndarray | None = None
+    """Only for a model that has learned from a user table."""
 
     @classmethod
     def of(
         cls, data: Interactions, model: Model, side: SideFeatures, protocol: str | None = None
     ) -> Self:
+        attributes = side.user_attributes.dense if side.user_attributes else None
         side = side if model.reads_text else SideFeatures()
-        plain = cls(data.user_ids, data.item_ids, data.likes, data.seen, side.users, side.reader)
+        matrices = data.user_ids, data.item_ids, data.likes, data.seen
+        plain = cls(*matrices, side.users, side.reader, attributes=attributes)
         reads = model.reads_recency(TrainingData(data, side, protocol or "interactions"))
         return plain.with_recency(data) if reads else plain
+
+    @cached_property
+    def is_liked(self) -> np.ndarray:
+        """`[items]`, whether anyone likes each."""
+        return np.bincount(self.likes.indices, minlength=len(self.item_ids)) > 0
 
     def with_recency(self, data: Interactions) -> Self:
         return dataclasses.replace(self, recency=recency_of(data), scales=scales_of(data))
@@ -48,7 +58,9 @@ class UserHistories:
     def queries(self, users: np.ndarray) -> Queries:
         """For known users, by number."""
         everyone = np.arange(len(self.user_ids))
-        return Queries(everyone, self.likes, self.seen, self.profiles, self.recency)[users]
+        return Queries(
+            everyone, self.likes, self.seen, self.profiles, self.recency, self.attributes
+        )[users]
 
     def new_queries(
         self,
@@ -72,7 +84,8 @@ class UserHistories:
             zeros, ones = np.zeros(likes.nnz), np.ones(likes.nnz)
             facts = Recency(zeros if positions is None else positions, zeros, ones, ones, ones)
             recency = np.column_stack(facts).astype(np.float32)
-        return Queries(np.full(count, -1), likes, seen, profiles, recency)
+        attributes = None if self.attributes is None else zero_rows(self.attributes, count)
+        return Queries(np.full(count, -1), likes, seen, profiles, recency, attributes)
 
     def history_queries(self, history: Interactions) -> Queries:
         """For the users of `history`, as new users. Its rows add to the past of those it shares."""
@@ -89,7 +102,8 @@ class UserHistories:
                 profiles = profiles.joined(past.profiles.only(users >= 0))
             likes = sparse.csr_array((kept - kept.multiply(rated)).maximum(likes)).sorted_indices()
             seen = sparse.csr_array((shared @ past.exclude).maximum(seen))
-            queries = Queries(queries.users, likes, seen, profiles)
+            attributes = None if past.attributes is None else shared @ past.attributes
+            queries = Queries(queries.users, likes, seen, profiles, None, attributes)
         if past.recency is None:
             return queries
         items = self.item_ids.find(history.item_ids)[history.items[history.liked]]

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 State = dict[str, Any]
 """Nested dicts of arrays: all that scoring needs, and what a model folder holds."""
+FOR_TRAINING = "for_training"
+"""The key, in a state, of any weights that only an update needs."""
 Validate = Callable[[State], float]
 """Gives a state's validation score."""
 
@@ -43,6 +45,15 @@ class TrainingData(NamedTuple):
     def shape(self) -> tuple[int, int]:
         """The numbers of users and of items."""
         return self.interactions.shape
+
+
+class Earlier(NamedTuple):
+    """A model as it stood before an update. Its users and its items are the first of the new."""
+
+    state: State
+    shape: tuple[int, int]
+    new_share: float
+    """The share of the updated data's events that it has not seen."""
 
 
 class Fit(NamedTuple):
@@ -93,6 +104,9 @@ class Model(Config, abc.ABC):
     stops_early: ClassVar[bool] = False
     """Whether validation decides how long it trains."""
     takes_item_priors: ClassVar[bool] = False
+    reads_tables: ClassVar[bool] = False
+    """Whether it learns from tables of features, and so can rank items that have no event."""
+    needs_a_table: ClassVar[bool] = False
     search_space: ClassVar[Space] = {}
     scoring_methods: ClassVar[tuple[str, ...]] = ("score",)
     """Those that its `item_scorer` goes round."""
@@ -106,6 +120,14 @@ class Model(Config, abc.ABC):
     @abc.abstractmethod
     def fit(self, data: TrainingData, run: "Run", validate: Validate | None = None) -> Fit:
         """Learns from all of `data`. Given `validate`, it records the scores in its curve."""
+
+    def update(self, earlier: Earlier, data: TrainingData, run: "Run") -> State:
+        """The state for `data`, which has all the events. By default it is fitted afresh."""
+        return self.fit(data, run).state
+
+    def widened(self, state: State, shape: tuple[int, int]) -> State | None:
+        """The state with room for more users and items but nothing learned, if that can be."""
+        return None
 
     @abc.abstractmethod
     def score(self, state: State, query: Query, key: Array) -> Array:

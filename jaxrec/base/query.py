@@ -25,6 +25,8 @@ class Query(NamedTuple):
     """What their text or their prior says, for a model that reads text."""
     recency: Recency | None = None
     """The order, age and weight of each entry of `history`, for a model that reads them."""
+    attributes: Array | None = None
+    """`[batch, width]`, their features from a user table; zeros for a user who has none."""
 
     @property
     def lengths(self) -> Array:
@@ -34,6 +36,12 @@ class Query(NamedTuple):
     @property
     def has_words(self) -> Array:
         return self.features.reviews > 0 if self.features else jnp.zeros(len(self.user), bool)
+
+    @property
+    def has_attributes(self) -> Array:
+        if self.attributes is None:
+            return jnp.zeros(len(self.user), bool)
+        return self.attributes.any(axis=1)
 
     def weighted(self, weight_power: Any = 0, half_life: Any = 0, memory: Any = 0) -> Nonzeros:
         """The history, by a power of each weight, and halved for each `half_life` of age and for
@@ -56,7 +64,8 @@ class Query(NamedTuple):
     @property
     def block(self) -> Block:
         """The same users in the form of a training batch."""
-        return Block(self.user, jnp.ones(len(self.user), bool), self.history, self.features)
+        mask = jnp.ones(len(self.user), bool)
+        return Block(self.user, mask, self.history, self.features, self.attributes)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +82,8 @@ class Queries:
     """What their text says, for a model that reads it."""
     recency: np.ndarray | None = None
     """The fields of `Recency` for each entry of `history`, for a model that reads them."""
+    attributes: np.ndarray | None = None
+    """As in `Query`."""
 
     def __len__(self) -> int:
         return len(self.users)
@@ -83,14 +94,16 @@ class Queries:
 
     @property
     def blank(self) -> np.ndarray:
-        """Which users have neither a like nor a word that the model knows."""
-        return (np.diff(self.history.indptr) == 0) & ~self.has_words
+        """Which users have no like, no word and no feature that the model knows."""
+        described = self.attributes is not None and self.attributes.any(axis=1)
+        return (np.diff(self.history.indptr) == 0) & ~(self.has_words | described)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         profiles = self.profiles and self.profiles.take(rows)
         recency = None if self.recency is None else self.recency[entries_of(self.history, rows)]
+        attributes = None if self.attributes is None else self.attributes[rows]
         return type(self)(
-            self.users[rows], self.history[rows], self.exclude[rows], profiles, recency
+            self.users[rows], self.history[rows], self.exclude[rows], profiles, recency, attributes
         )
 
     def allowing_seen(self) -> Self:
@@ -101,10 +114,9 @@ class Queries:
     def blank_one(self) -> Self:
         """One new user of whom nothing is known."""
         nothing = sparse.csr_array((1, self.history.shape[1]), dtype=np.float32)
-        profiles = self.profiles and Profiles(
-            *(np.zeros((1, *p.shape[1:]), p.dtype) for p in self.profiles)
-        )
-        return type(self)(np.full(1, -1), nothing, nothing, profiles, self.recency)[:]
+        profiles = self.profiles and Profiles(*(zero_rows(p, 1) for p in self.profiles))
+        attributes = None if self.attributes is None else zero_rows(self.attributes, 1)
+        return type(self)(np.full(1, -1), nothing, nothing, profiles, self.recency, attributes)[:]
 
     def on_device(self, size: int, least_entries: float = 0) -> Query:
         """Padded to `size` rows, and to one of a few capacities, so that few are compiled."""
@@ -113,13 +125,18 @@ class Queries:
             self.users[rows].astype(np.int32),
             self.profiles and self.profiles.take(rows),
         )
-        users, features = jax.device_put((users, features))
+        attributes = None if self.attributes is None else self.attributes[rows]
+        users, features, attributes = jax.device_put((users, features, attributes))
         history = padded(self.history, size, least_entries)
         if self.recency is None:
-            return Query(users, history, features)
+            return Query(users, history, features, None, attributes)
         columns = np.ones((len(Recency._fields), len(history.values)), np.float32)
         columns[:, : len(self.recency)] = self.recency.T
-        return Query(users, history, features, jax.device_put(Recency(*columns)))
+        return Query(users, history, features, jax.device_put(Recency(*columns)), attributes)
+
+
+def zero_rows(like: np.ndarray, count: int) -> np.ndarray:
+    return np.zeros((count, *like.shape[1:]), like.dtype)
 
 
 def entries_of(matrix: sparse.csr_array, rows: slice | np.ndarray) -> np.ndarray:

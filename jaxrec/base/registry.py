@@ -26,6 +26,7 @@ _BUILT_IN = {
     "sparse_ease": "jaxrec.models.linear.sparse_ease:SparseEase",
     "graph_filter": "jaxrec.models.linear.graph_filter:GraphFilter",
     "next_item": "jaxrec.models.linear.next_item:NextItem",
+    "feature_ridge": "jaxrec.models.linear.feature_ridge:FeatureRidge",
     "ials": "jaxrec.models.factorization.ials:Ials",
     "item_knn": "jaxrec.models.linear.item_knn:ItemKnn",
     "svd": "jaxrec.models.linear.svd:Svd",

@@ -13,7 +13,7 @@ from jaxrec.base.model import TrainingData
 from jaxrec.blocks import JointBlock, joint_blocks
 from jaxrec.losses import pairwise_hinge
 from jaxrec.sampling import sample_negatives_for
-from jaxrec.training.batching import block_count, even_size, with_profiles
+from jaxrec.training.batching import block_count, even_size, with_side
 from jaxrec.training.gradient import GradientModel
 from jaxrec.training.steps import Batch
 
@@ -39,7 +39,10 @@ class JointModel(GradientModel):
             on_host=True,
         )
         for users, items in blocks:
-            yield JointBlock(with_profiles(users, side.users), with_profiles(items, side.items))
+            yield JointBlock(
+                with_side(users, side.users, side.user_attributes),
+                with_side(items, side.items, side.item_attributes),
+            )
 
     def steps_per_epoch(self, data: TrainingData) -> int:
         rows, columns = map(block_count, data.shape, self.block_shape(data.likes))

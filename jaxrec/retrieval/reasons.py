@@ -2,10 +2,7 @@
 
 import dataclasses
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
@@ -14,7 +11,7 @@ from jaxrec.data.interactions import binary_matrix
 from jaxrec.data.timeline import positions_within
 from jaxrec.retrieval.filters import Filters
 from jaxrec.retrieval.lists import in_batches, top_lists
-from jaxrec.retrieval.scorer import Scorer
+from jaxrec.retrieval.scorer import Scorer, standardised
 
 # Removing each like in turn costs the square of a history, so a long one is screened first.
 _LONG_HISTORY, _SUSPECTS = 200, 30
@@ -39,7 +36,7 @@ def effects(
         suspects = likes[np.unique(np.argsort(-back, axis=1)[:, :_LONG_HISTORY])]
     if len(likes) > _LONG_HISTORY:
         alone = in_batches(
-            lambda batch, _: _standardised(score(batch))[:, items],
+            lambda batch, _: standardised(score(batch))[:, items],
             _singles(histories, suspects),
             catalogue,
         )
@@ -81,10 +78,10 @@ def similar(
     if not len(shortlist := ranked[ranked >= 0]):
         return shortlist, np.zeros(0, np.float32)
     sample = _singles(histories, np.random.default_rng(0).choice(histories.likes.indices, 64))
-    usual = in_batches(lambda batch, _: _standardised(score(batch)), sample, catalogue).mean(axis=0)
-    own = _standardised(_standardised(score(target.on_device(1))) - usual)[0]
+    usual = in_batches(lambda batch, _: standardised(score(batch)), sample, catalogue).mean(axis=0)
+    own = standardised(standardised(score(target.on_device(1))) - usual)[0]
     cosines = in_batches(
-        lambda batch, _: _standardised(_standardised(score(batch)) - usual) @ own / catalogue,
+        lambda batch, _: standardised(standardised(score(batch)) - usual) @ own / catalogue,
         _singles(histories, shortlist),
         catalogue,
     )
@@ -96,9 +93,3 @@ def _singles(histories: UserHistories, items: np.ndarray) -> Queries:
     """For each item, a new user who likes it alone."""
     likes = sparse.eye_array(len(histories.item_ids), dtype=np.float32, format="csr")[items]
     return histories.new_queries(likes, likes, [], np.zeros(0, int))
-
-
-@jax.jit
-def _standardised(scores: Array) -> Array:
-    centred = scores - scores.mean(axis=1, keepdims=True)
-    return centred / (jnp.sqrt(jnp.mean(centred**2, axis=1, keepdims=True)) + 1e-12)

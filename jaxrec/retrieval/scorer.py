@@ -22,7 +22,7 @@ class Scorer(NamedTuple):
     state: State
     key: Array
     fallback: Array | None = None
-    """`[items]`, the scores for a user with no like and no word; None leaves them to the model."""
+    """`[items]`, the scores for a user of whom nothing is known; None leaves them to the model."""
 
     @jax.jit
     @_in_full_precision
@@ -40,7 +40,7 @@ class Scorer(NamedTuple):
     def _or_fallback(self, scores: Array, query: Query, take: Take) -> Array:
         if self.fallback is None:
             return scores
-        is_known = (query.lengths > 0) | query.has_words
+        is_known = (query.lengths > 0) | query.has_words | query.has_attributes
         return jnp.where(is_known[:, None], scores, take(self.fallback, 0))
 
     @jax.jit
@@ -64,3 +64,10 @@ def fallback_scores(data: Interactions, protocol: str | None) -> Array:
     if protocol not in ("time", "last"):
         return popularity(data)
     return jnp.asarray(trend(data, USUAL_HALF_LIFE))
+
+
+@jax.jit
+def standardised(scores: Array) -> Array:
+    """Each row with mean 0 and variance 1."""
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    return centred / (jnp.sqrt(jnp.mean(centred**2, axis=1, keepdims=True)) + 1e-12)

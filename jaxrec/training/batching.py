@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxrec.blocks import Block
+from jaxrec.text.attributes import Attributes
 from jaxrec.text.profiles import Profiles
 
 
@@ -19,8 +20,11 @@ def block_count(rows: int, most: int) -> int:
     return -(-rows // most)
 
 
-def with_profiles(block: Block, profiles: Profiles | None) -> Block:
-    return block._replace(side=profiles and profiles.take(np.asarray(block.numbers)))
+def with_side(block: Block, profiles: Profiles | None, attributes: Attributes | None) -> Block:
+    """The block with what else is known of its rows."""
+    rows = np.asarray(block.numbers)
+    features = attributes.dense[rows] if attributes else None
+    return block._replace(side=profiles and profiles.take(rows), attributes=features)
 
 
 def stacked(batches: Iterable[Any]) -> Any:

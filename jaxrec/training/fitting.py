@@ -72,7 +72,9 @@ def require_likes(data: Interactions) -> None:
 
 def _prepared(model: Model, data: Interactions, priors: SideFeatures, run: Run) -> TrainingData:
     require_likes(data)
-    prepared = TrainingData(data, model.side_features(data, priors), run.protocol)
+    side = model.side_features(data, priors)
+    side = side.with_attributes(data, model.needs_a_table) if model.reads_tables else side
+    prepared = TrainingData(data, side, run.protocol)
     check_memory(model, prepared, run.layout(data.shape))
     return prepared
 
@@ -95,12 +97,14 @@ def _fitted(model: Model, data: TrainingData, run: Run, validate: Validate | Non
         raise OutOfMemory(
             "The memory ran out. Try less data, or a smaller model such as ials."
         ) from None
-    # The last update comes after the last loss, which therefore cannot vouch for it.
-    if not all(
-        np.isfinite(np.asarray(leaf).sum(dtype=float)) for leaf in jax.tree.leaves(fit.state)
-    ):
+    require_finite(fit.state)
+    return fit
+
+
+def require_finite(state: State) -> None:
+    """The last step comes after the last loss, which therefore cannot vouch for it."""
+    if not all(np.isfinite(np.asarray(leaf).sum(dtype=float)) for leaf in jax.tree.leaves(state)):
         raise Diverged(
             "Fitting gave values that are not finite. "
             "Try a lower learning_rate or a higher regularization."
         )
-    return fit

@@ -1,7 +1,9 @@
 """The base of every model that is trained by gradient descent."""
 
 import abc
+import dataclasses
 import logging
+import math
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
@@ -10,14 +12,15 @@ import numpy as np
 from jax import Array
 
 from jaxrec.base.config import option
-from jaxrec.base.model import Cost, Fit, Model, State, TrainingData, Validate
+from jaxrec.base.model import Cost, Earlier, Fit, Model, State, TrainingData, Validate
 from jaxrec.base.records import VALIDATION_USERS, Training
 from jaxrec.blocks import Form, user_blocks
-from jaxrec.training.batching import block_count, even_size, with_profiles
+from jaxrec.training.batching import block_count, even_size, with_side
 from jaxrec.training.loop import train
 from jaxrec.training.run import Run
 from jaxrec.training.steps import Batch, Params, Terms
 from jaxrec.training.tables import Tables, separated
+from jaxrec.training.warm_start import warm_start
 
 _log = logging.getLogger(__name__)
 
@@ -26,6 +29,8 @@ _LIMITS = 200, 5000
 _UNVALIDATED_EPOCHS, _UNVALIDATED_STEPS = 30, 200
 # Adagrad's steps shrink, so it gains too little to go on for long, but seldom gets worse.
 _LIMITS_BY_ROWS = 30, 1000
+# An update takes this many times the new events' share of a fit's steps, at a part of its rate.
+_UPDATE_STEPS, _UPDATE_RATE = 2, 0.5
 _TABLE_RATE = 0.035
 _TRAINING_METHODS = "init", "batches", "loss", "export", "decode", "reconstruct", "ranking_terms"
 
@@ -68,12 +73,16 @@ class GradientModel(Model):
         """The state for `score`. It does once whatever scoring would repeat for each user."""
         return params
 
+    def restore(self, state: State) -> Params:
+        """The inverse of `export`. If it lacks a parameter, an update trains afresh."""
+        return state
+
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
         """One epoch of batches, all of the same shapes."""
         for block in user_blocks(
             data.likes, even_size(data.shape[0], self.batch_size), rng, rounded=True, on_host=True
         ):
-            yield with_profiles(block, data.side.users)
+            yield with_side(block, data.side.users, data.side.user_attributes)
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -125,6 +134,22 @@ class GradientModel(Model):
             step_work=(1900 if model.tables else 2800) * cells + 250 * weights,
             setup_seconds=5,
         )
+
+    def update(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
+        """A few more steps from the earlier weights. `run.steps` is the length of a whole fit."""
+        fresh = self.init(jax.random.key(run.seed), data)
+        start = warm_start(self.restore(earlier.state), fresh, earlier.shape, data.likes)
+        if start is None or not run.steps:
+            return super().update(earlier, data, run)
+        steps = min(math.ceil(_UPDATE_STEPS * earlier.new_share * run.steps), run.steps)
+        if steps:
+            gentle = self.replace(learning_rate=_UPDATE_RATE * self.learning_rate)
+            # Other batches than last time, or each night would train on the same few.
+            seed = (run.seed + len(data.interactions.events)) % 2**32
+            start = train(
+                gentle, data, steps, dataclasses.replace(run, start=start, seed=seed)
+            ).params
+        return self.export(start, data)
 
     def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
         per_epoch = self.steps_per_epoch(data)

@@ -92,7 +92,7 @@ class _Trainer:
         self.state: TrainState | None = start(
             model,
             self._layout,
-            self._layout.made(lambda: model.init(init_key, data)),
+            self._layout.made(lambda: run.start or model.init(init_key, data)),
             run.optimizer,
         )
         self.done, self.curve, self.best = 0, list[Point](), None

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import optax
 
@@ -54,6 +54,8 @@ class Run:
     callback: Callback | None = None
     optimizer: optax.GradientTransformation | None = None
     protocol: str = "interactions"
+    start: Any = None
+    """The parameters that gradient descent starts from, if not random ones."""
 
     def __post_init__(self) -> None:
         self.seed = checked("seed", self.seed, int, least=0, below=2**32)

@@ -113,7 +113,8 @@ def validation_split(data: Interactions, run: Run) -> ValidationSplit | None:
     rest, held = (
         validation if isinstance(validation, tuple) else _split(data, run.protocol, validation)
     )
-    if rest.user_ids is not data.user_ids or rest.item_ids is not data.item_ids:
+    rest, held = (part.with_tables(data.user_table, data.item_table) for part in (rest, held))
+    if not (rest.user_ids.is_like(data.user_ids) and rest.item_ids.is_like(data.item_ids)):
         raise InputError("validation must be a split of the very data that is being fitted.")
     if run.protocol == "time":  # Users who come after the cut would all get the same list.
         held = held.subset(np.diff(rest.seen.indptr)[held.users] > 0)

@@ -23,6 +23,7 @@ from jaxrec.models.parts import (
     positive_inverse,
     strongest,
     times_table,
+    widened_table,
 )
 from jaxrec.models.weighting import (
     HalfLife,
@@ -97,6 +98,9 @@ class Ease(DirectModel):
 
     def reads_recency(self, data: TrainingData) -> bool:
         return bool(self.memory) or reads_weights(self.weight_power, data)
+
+    def widened(self, state: State, shape: tuple[int, int]) -> State:
+        return widened_table(state, shape[1])
 
     def score(self, state: State, query: Query, key: Array) -> Array:
         return times_table(query.weighted(self.weight_power, memory=self.memory), state)

@@ -19,7 +19,7 @@ from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.data.timeline import Timeline, halved, positions_within, timeline_of
 from jaxrec.errors import Diverged
-from jaxrec.models.parts import popularity_penalties, strongest, times_table
+from jaxrec.models.parts import popularity_penalties, strongest, times_table, widened_table
 from jaxrec.models.weighting import HalfLife, PopularityPenalty
 
 # Likes further apart than this many half-lives are not counted as a pair.
@@ -74,6 +74,9 @@ class NextItem(DirectModel):
         return strongest(
             linalg.cho_solve(root, cross, overwrite_b=True, check_finite=False), self.neighbours
         )
+
+    def widened(self, state: State, shape: tuple[int, int]) -> State:
+        return widened_table(state, shape[1])
 
     def score(self, state: State, query: Query, key: Array) -> Array:
         return times_table(query.weighted(memory=self.memory), state)

@@ -7,7 +7,7 @@ A user VAE rebuilds the rows of the matrix R, and an item VAE its columns.
 
     alpha  kl_weight
     d      latent
-    s      user_share, our addition, as are averaging, kl_by_length and priors from text
+    s      user_share, our addition, as are averaging, kl_by_length and all the priors
 """
 
 from collections.abc import Callable, Iterator
@@ -20,12 +20,14 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Space, option
-from jaxrec.base.model import Gaussian, State, TrainingData
+from jaxrec.base.model import FOR_TRAINING, Gaussian, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.slices import Take, whole
 from jaxrec.blocks import Block, JointBlock, item_blocks
 from jaxrec.models.joint import JointModel
+from jaxrec.models.linear.feature_ridge import FeatureRidge, tamed
 from jaxrec.models.text_options import TextOptions
+from jaxrec.models.vae.feature_priors import init_prior
 from jaxrec.models.vae.mult_vae import MultVae, Reconstruction
 from jaxrec.models.vae.options import (
     Dropout,
@@ -41,15 +43,20 @@ from jaxrec.models.vae.options import (
     SampledItems,
     SampleZ,
 )
-from jaxrec.models.vae.sampled_steps import rate_factor, rows_of, sampled_cells, sized_vae
+from jaxrec.models.vae.sampled_steps import TABLES, rate_factor, rows_of, sampled_cells, sized_vae
+from jaxrec.training.batching import with_side
 from jaxrec.training.steps import Params, Terms
-from jaxrec.training.tables import Tables
+from jaxrec.training.tables import Tables, joined, separated
+
+# An item whose features fit a user this well, on the scale of `tamed`, keeps its score.
+_USUAL_FIT = 2.0
 
 
 class Jova(TextOptions, JointModel):
     """A user VAE and an item VAE, trained together and averaged."""
 
     takes_item_priors = True
+    reads_tables = True
     search_space: ClassVar[Space] = {
         **MultVae.search_space,
         "hidden": [(), None, (600,)],
@@ -81,6 +88,10 @@ class Jova(TextOptions, JointModel):
             static=False,
         ),
     ] = 0.65
+    feature_weight: Annotated[
+        float,
+        option("with an item table, weight of feature_ridge for items with few likes", least=0),
+    ] = 1.0
 
     @property
     def vae(self) -> MultVae:
@@ -89,7 +100,9 @@ class Jova(TextOptions, JointModel):
 
     def sized(self, data: TrainingData) -> Self:
         # Its exact steps, whose weights are averaged, rank better for longer than Mult-VAE's.
-        return sized_vae(self, _wide(data), (400,), fewest_cells=3e8)
+        # Decoding from a table's priors too makes them dearer.
+        with_priors = self.feature_weight and data.interactions.item_table
+        return sized_vae(self, _wide(data), (400,), fewest_cells=1e8 if with_priors else 3e8)
 
     def cells_per_step(self, data: TrainingData) -> int:
         return sampled_cells(super().cells_per_step(data), self.sampled_items, _wide(data))
@@ -115,9 +128,12 @@ class Jova(TextOptions, JointModel):
 
     def init(self, key: Array, data: TrainingData) -> Params:
         user_key, item_key = jax.random.split(key)
+        side, prior_key = data.side, jax.random.fold_in(key, 1)
         return {
-            "user": self.vae.init_for_rows(user_key, data.likes, data.side.users),
-            "item": self.vae.init_for_rows(item_key, data.likes.T, data.side.items),
+            "user": self.vae.init_for_rows(user_key, data.likes, side.users)
+            | init_prior(prior_key, side.user_attributes, self.latent),
+            "item": self.vae.init_for_rows(item_key, data.likes.T, side.items)
+            | init_prior(prior_key, side.item_attributes, self.latent),
         }
 
     def loss(self, params: Params, batch: JointBlock, key: Array, step: Array) -> Terms:
@@ -148,21 +164,54 @@ class Jova(TextOptions, JointModel):
 
     def export(self, params: Params, data: TrainingData) -> State:
         """Runs the item VAE up to its last layer, which leaves one dot product for each score."""
-        likes, params = data.likes, {side: self.vae.turned(each) for side, each in params.items()}
+        likes, attributes, item = (
+            data.likes,
+            data.side.item_attributes,
+            self.vae.turned(params["item"]),
+        )
         blocks = item_blocks(likes, self.block_shape(likes)[1])
-        parts = [_item_features(self.vae, params["item"], block) for block in blocks]
+        parts = [_item_features(self.vae, item, with_side(b, None, attributes)) for b in blocks]
         features, offsets = (
             np.concatenate(part)[: likes.shape[1]] for part in zip(*parts, strict=True)
         )
-        item = {"features": features, "offsets": offsets}
-        return {"user": params["user"], "item": item | params["item"]["decoder"]["output"]}
+        rest, output = separated(item, TABLES[1:])
+        kernel, bias = output.values()
+        return {
+            "user": self.vae.export(params["user"], data),
+            "item": {"features": features, "offsets": offsets, "kernel": kernel, "bias": bias},
+            FOR_TRAINING: rest,
+        } | self._ridge_part(data)
+
+    def restore(self, state: State) -> Params:
+        output = {path: state["item"][path.rpartition("/")[2]] for path in TABLES[1:]}
+        item = joined(state.get(FOR_TRAINING, {}), output)
+        return {"user": self.vae.turned(state["user"]), "item": self.vae.turned(item)}
+
+    def _ridge_part(self, data: TrainingData) -> State:
+        """A code is too narrow to hold a rare word or a brand, which is most of a new item."""
+        if not (self.feature_weight and (attributes := data.side.item_attributes)):
+            return {}
+        ridge = data.interactions.derived(
+            "ridge", lambda: FeatureRidge().item_part(attributes, data, jax.random.key(0))
+        )
+        return {"ridge": ridge, "newness": (1 / (1 + data.likes.sum(axis=0))).astype(np.float32)}
 
     def score(self, state: State, query: Query, key: Array) -> Array:
-        return self._joint(state, query, self.vae.score(state["user"], query, key), whole)
+        scores = self._joint(state, query, self.vae.score(state["user"], query, key), whole)
+        return self._by_features(state, query)(scores, whole)
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
         by_user = self.vae.item_scorer(state["user"], query, key)
-        return lambda take: self._joint(state, query, by_user(take), take)
+        by_features = self._by_features(state, query)
+        return lambda take: by_features(self._joint(state, query, by_user(take), take), take)
+
+    def _by_features(self, state: State, query: Query) -> Callable[[Array, Take], Array]:
+        """What multiplies the odds of the items with few likes by how well their features fit."""
+        if "ridge" not in state:
+            return lambda scores, _: scores
+        fits = tamed(FeatureRidge().by_items(state["ridge"], query.history)) - _USUAL_FIT
+        factors = jnp.exp(self.feature_weight * state["newness"] * fits)
+        return lambda p, take: p * take(factors, 1) / (1 - p + p * take(factors, 1))
 
     def _joint(self, state: State, query: Query, by_user: Array, take: Take) -> Array:
         """The item VAE has no output for a new user, who gets the user VAE's."""
@@ -171,7 +220,8 @@ class Jova(TextOptions, JointModel):
             item["kernel"][:, users].T @ take(item["features"], 0).T + item["bias"][users, None]
         )
         by_item = self.vae.probability(logits, take(item["offsets"], 0))
-        return jnp.where(users[:, None] >= 0, self.average(by_user, by_item), by_user)
+        is_known = (users >= 0) & (query.lengths > 0)
+        return jnp.where(is_known[:, None], self.average(by_user, by_item), by_user)
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         return self.vae.encode(state["user"], query, key)
@@ -182,7 +232,8 @@ class Jova(TextOptions, JointModel):
 
 @jax.jit
 def _item_features(vae: MultVae, params: Params, columns: Block) -> tuple[Array, Array]:
-    z = vae.code(params, Query(columns.numbers, columns.nonzeros), jax.random.key(0))
+    query = Query(columns.numbers, columns.nonzeros, attributes=columns.attributes)
+    z = vae.code(params, query, jax.random.key(0))
     features = vae.features(params, z)
     return features, vae.sliced_offset(features, params["decoder"]["output"], columns.lengths)
 

@@ -24,6 +24,7 @@ from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.models.parts import apply, row_keys
 from jaxrec.models.vae.autoencoder import USUAL_HIDDEN, Autoencoder
+from jaxrec.models.vae.feature_priors import from_prior_to, shifted, with_new_items
 from jaxrec.models.vae.options import KlAnnealSteps, KlByLength, KlWeight, SampledItems, SampleZ
 from jaxrec.models.vae.priors import prior_of
 from jaxrec.models.vae.sampled_steps import (
@@ -40,10 +41,12 @@ from jaxrec.training.sampled import ColumnSampler
 from jaxrec.training.steps import Batch, Params, Terms
 from jaxrec.training.tables import Tables, joined, separated
 
+_PRIOR_WEIGHT = 0.5
+
 
 class Reconstruction(NamedTuple):
     terms: Terms
-    """`nll` and the weighted `kl`, which add up to the mean negative ELBO of a block's rows."""
+    """`nll` and the weighted `kl`, which add up to the mean negative ELBO; and any `prior_nll`."""
     z: Array
     logits: Array
     """As in `Decoded`."""
@@ -86,7 +89,12 @@ class MultVae(Autoencoder):
         return self.turned(super().init_for_rows(key, rows, side))
 
     def export(self, params: Params, data: TrainingData) -> State:
-        return self.turned(params)
+        state, tables = separated(self.turned(params), TABLES)
+        filled = {path: with_new_items(t, data, int(path == OUTPUT)) for path, t in tables.items()}
+        return joined(state, filled)
+
+    def restore(self, state: State) -> Params:
+        return self.turned(state)
 
     def turned(self, params: Params) -> Params:
         """Transposes the output weights for or after sampled steps, which gather them as rows."""
@@ -124,17 +132,29 @@ class MultVae(Autoencoder):
         dropout_key, sample_key = jax.random.split(key)
         posterior = apply(self.encoder(), params["encoder"], block.nonzeros, dropout_key)
         z = sample_gaussian(sample_key, *posterior)
-        logits, targets, nll = self.decoded(params, z, likes or block.nonzeros)
-        prior, beta = self.prior(params, block.side), self._beta(block, step)
+        likes, beta = likes or block.nonzeros, self._beta(block, step)
+        logits, targets, nll = self.decoded(params, z, likes)
+        prior = shifted(self.prior(params, block.side), params, block.attributes)
         loss = losses.negative_elbo(
             logits, targets, *posterior, *prior, kl_weight=beta, likelihood=nll
         )
         kl = jax.lax.stop_gradient(beta * losses.gaussian_kl(*posterior, *prior))
         terms = {"nll": (loss - kl).mean(where=block.mask), "kl": kl.mean(where=block.mask)}
+        if block.attributes is not None:
+            prior_key = jax.random.fold_in(key, 1)
+            terms["prior_nll"] = _PRIOR_WEIGHT * self.prior_nll(params, block, likes, prior_key)
         return Reconstruction(terms, z, logits)
 
+    def prior_nll(self, params: Params, block: Block, likes: Nonzeros, key: Array) -> Array:
+        """How badly a sample of each row's prior rebuilds its likes."""
+        prior = shifted(self.prior(params, block.side), params, block.attributes)
+        nll = self.decoded(params, sample_gaussian(key, *prior), likes).nll
+        # That a row has no like yet says nothing of rows with such features.
+        return jnp.mean(nll * (likes.sum_rows(likes.values) > 0), where=block.mask)
+
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
-        return Gaussian(*apply(self.encoder(), state["encoder"], query.history))
+        posterior = Gaussian(*apply(self.encoder(), state["encoder"], query.history))
+        return from_prior_to(posterior, state, query)
 
     def code(self, state: State, query: Query, key: Array) -> Array:
         posterior = self.encode(state, query, key)

@@ -20,7 +20,7 @@ from jax import Array
 
 from jaxrec import losses
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import Gaussian, State, TrainingData
+from jaxrec.base.model import FOR_TRAINING, Gaussian, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import set_cells
 from jaxrec.data.interactions import Interactions
@@ -37,6 +37,7 @@ from jaxrec.data.timeline import (
 from jaxrec.errors import InputError
 from jaxrec.models.parts import apply, own_items
 from jaxrec.models.text_options import TextOptions
+from jaxrec.models.vae.feature_priors import from_prior_to, init_prior, shifted, with_new_items
 from jaxrec.models.vae.options import Dropout, KlWeight
 from jaxrec.models.vae.priors import latent_axes, prior_of
 from jaxrec.models.vae.sequence_encoder import SequenceEncoder
@@ -52,6 +53,7 @@ _TREND_HALF_LIVES = 0.012, 0.08, 0.5, 3.0
 _HALF_LIFE_OF_OWN, _SMOOTHING = 8.0, 0.3
 # With more, moving every vector takes longer than the rest of a step.
 _MOST_ITEMS_FOR_ADAM = 50_000
+_PLACES_PER_PRIOR = 8
 
 
 class Windows(NamedTuple):
@@ -71,11 +73,13 @@ class Windows(NamedTuple):
     negative_facts: Any
     """`[periods, negatives, facts]`."""
     profiles: Profiles | None
+    attributes: Array | None = None
 
 
 class SequenceVae(TextOptions, GradientModel):
     """A variational autoencoder over ordered histories, beside a term for what is trending."""
 
+    reads_tables = True
     exact_steps = "row_updates=false"
     search_space: ClassVar[Space] = {
         "learning_rate": Range(1e-3, 1e-2),
@@ -127,6 +131,7 @@ class SequenceVae(TextOptions, GradientModel):
 
     def init(self, key: Array, data: TrainingData) -> Params:
         params = _init(self, key, data.shape[1])
+        params |= init_prior(jax.random.fold_in(key, 1), data.side.user_attributes, self.latent)
         return (
             params | {"axes": latent_axes(data.side.users, self.latent)}
             if data.side.users
@@ -146,6 +151,7 @@ class SequenceVae(TextOptions, GradientModel):
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Windows]:
         users, items, ages, amounts = timeline_of(data.interactions)
         facts, periods, chances = _item_facts(data.interactions)
+        attributes = data.side.user_attributes
         count, places = len(users), np.arange(len(users))
         later = data.interactions.derived("later", lambda: positions_within(users, -places))
         reach = self.reach or (1 if data.protocol == "last" else 8)
@@ -183,6 +189,7 @@ class SequenceVae(TextOptions, GradientModel):
                 negatives,
                 facts[:, negatives],
                 profiles,
+                attributes.dense[users[rows].ravel()] if attributes else None,
             )
 
     def loss(self, params: Params, batch: Windows, key: Array, step: Array) -> Terms:
@@ -196,6 +203,10 @@ class SequenceVae(TextOptions, GradientModel):
         )
         mean, log_var = (part.reshape(-1, self.latent) for part in posterior)
         z, targets = sample_gaussian(sample_key, mean, log_var), batch.targets.ravel()
+        prior = shifted(prior_of(params, batch.profiles), params, batch.attributes)
+        if batch.attributes is not None:  # Some places are decoded from the prior alone.
+            by_prior = (jnp.arange(len(z)) + step)[:, None] % _PLACES_PER_PRIOR == 0
+            z = jnp.where(by_prior, sample_gaussian(sample_key, *prior), z)
         factors = jnp.append(params["trend"], -1)  # The last one corrects for the sampling.
         right = jnp.sum(z * scored[0], axis=-1) + biases[0] + (batch.target_facts @ factors).ravel()
         wrong = (
@@ -204,7 +215,6 @@ class SequenceVae(TextOptions, GradientModel):
         wrong = jnp.where(batch.negatives == targets[:, None], -1e9, wrong)
         # All that the softmax needs of the sampled items is their total.
         logits = jnp.stack([right, jax.nn.logsumexp(wrong, axis=-1)], axis=-1)
-        prior = prior_of(params, batch.profiles)
         loss = losses.negative_elbo(
             logits, jnp.array([1.0, 0.0]), mean, log_var, *prior, kl_weight=self.kl_weight
         )
@@ -217,12 +227,18 @@ class SequenceVae(TextOptions, GradientModel):
         facts, _, _ = _item_facts(data.interactions)
         facts = facts if data.protocol == "last" else facts[-1:]
         events = Recency(*recency_of(data.interactions).T).events
-        return {
-            "encoder": params["encoder"],
-            "items": params["items"],
-            "bias": params["bias"] + jnp.asarray(facts[..., :-1] @ np.asarray(params["trend"])),
+        items, bias = (with_new_items(params[name], data) for name in ("items", "bias"))
+        return {name: params[name] for name in ("encoder", "feature_prior") if name in params} | {
+            FOR_TRAINING: {
+                name: params[name] for name in ("bias", "trend", "axes") if name in params
+            },
+            "items": items,
+            "bias": bias + jnp.asarray(facts[..., :-1] @ np.asarray(params["trend"])),
             "repeat_share": jnp.asarray(1 - 1 / events.mean(), jnp.float32),
         }
+
+    def restore(self, state: State) -> Params:
+        return state | state.get(FOR_TRAINING, {})
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         assert query.recency
@@ -236,7 +252,7 @@ class SequenceVae(TextOptions, GradientModel):
         mean, log_var = self._posterior(
             state, state["items"][items] * filled[..., None], filled, ages
         )
-        return Gaussian(mean[:, -1], log_var[:, -1])
+        return from_prior_to(Gaussian(mean[:, -1], log_var[:, -1]), state, query)
 
     def item_vectors(self, state: State) -> Array:
         return state["items"]

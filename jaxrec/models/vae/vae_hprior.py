@@ -23,14 +23,16 @@ from jaxrec.base.config import option
 from jaxrec.base.model import Cost, Gaussian, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
-from jaxrec.data.interactions import binary_matrix
+from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.models.parts import apply
 from jaxrec.models.text_options import NeededFeatures, TextOptions
+from jaxrec.models.vae.feature_priors import init_prior
 from jaxrec.models.vae.mult_dae import MultDae
 from jaxrec.models.vae.mult_vae import MultVae
 from jaxrec.models.vae.sampled_steps import rows_of
-from jaxrec.networks import GaussianEncoder, sample_gaussian
+from jaxrec.networks import GaussianEncoder
 from jaxrec.text.profiles import Profiles
+from jaxrec.text.side import SideFeatures
 from jaxrec.training.steps import Params, Terms
 from jaxrec.training.tables import Tables
 
@@ -46,7 +48,9 @@ class DenoisingBatch(NamedTuple):
 
 
 class VaeHPrior(TextOptions, MultVae):
-    """Mult-VAE with a prior for each user, from their reviews."""
+    """Mult-VAE with a prior for each user, from their reviews or a user table."""
+
+    reads_tables = True
 
     hidden = ()
     learning_rate: float = 3e-3
@@ -74,14 +78,21 @@ class VaeHPrior(TextOptions, MultVae):
     def reads_text(self) -> bool:
         return self.read_text
 
+    def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
+        if data.texts is None and not given.users and (data.user_table or data.item_table):
+            nothing = np.zeros((data.shape[0], 1), np.float32)
+            given = dataclasses.replace(given, users=Profiles(nothing, nothing, nothing[:, 0]))
+        return super().side_features(data, given)
+
     def init(self, key: Array, data: TrainingData) -> Params:
+        by_table = init_prior(jax.random.fold_in(key, 1), data.side.user_attributes, self.latent)
         if not self.learn_prior:
-            return super().init(key, data)
+            return super().init(key, data) | by_table
         assert data.side.users
         key, prior_key = jax.random.split(key)
         inputs = _prior_inputs(data.side.users.take(slice(1)))
         prior = self._prior_network().init(prior_key, inputs)["params"]
-        return self.init_for_rows(key, data.likes, None) | {"prior": prior}
+        return self.init_for_rows(key, data.likes, None) | {"prior": prior} | by_table
 
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[DenoisingBatch]:
         for block in super().batches(data, rng):
@@ -98,9 +109,8 @@ class VaeHPrior(TextOptions, MultVae):
         terms = self.reconstruct(params, shown, key, step, likes).terms
         if not self.read_text:
             return terms
-        z = sample_gaussian(prior_key, *self.prior(params, shown.side))
-        nll = self.decoded(params, z, likes).nll
-        return terms | {"prior_nll": self.prior_weight * nll.mean(where=shown.mask)}
+        nll = self.prior_nll(params, shown, likes, prior_key)
+        return terms | {"prior_nll": self.prior_weight * nll}
 
     def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
         if not (self.learn_prior and profiles):
@@ -125,7 +135,8 @@ class VaeHPrior(TextOptions, MultVae):
             return by_items
         usual, prior = state["usual_prior"], self.prior(state, query.features)
         by_text = jnp.where(query.has_words[:, None], prior.mean, usual)
-        has_items = query.lengths[:, None] > 0
+        by_table = query.has_attributes & ~query.has_words & ("feature_prior" in state)
+        has_items = ((query.lengths > 0) | by_table)[:, None]
         return Gaussian(
             jnp.where(has_items, by_items.mean + self.text_pull * (by_text - usual), by_text),
             jnp.where(has_items, by_items.log_var, prior.log_var),
@@ -176,4 +187,5 @@ def _prior_inputs(profiles: Profiles) -> Array:
 
 @jax.jit
 def _usual_prior(model: VaeHPrior, params: Params, users: Profiles) -> Array:
-    return model.prior(params, users).mean.mean(axis=0, where=users.reviews[:, None] > 0)
+    writes = users.reviews[:, None] > 0
+    return jnp.sum(model.prior(params, users).mean, axis=0, where=writes) / writes.sum().clip(1)

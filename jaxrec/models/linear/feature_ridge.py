@@ -1,0 +1,188 @@
+"""Ridge regression on the features of items and of users: the usual baseline for cold start.
+
+With F the items' features, a user's likes x give item j the score
+
+    (x + spread x G) F (F^T F + regularization I)^-1 f_j
+
+G is the item-item table of `item_knn`, which spreads a history to the items that are liked with it.
+The inverse is exact along the main axes of F and one number for all the others, so the model grows
+with the table and not with its square. No item's own likes enter its score, so new and old items
+are on one scale. A user with no likes is scored by a regression of likes on users' features.
+"""
+
+from typing import Annotated, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import Cost, DirectModel, State, TrainingData
+from jaxrec.base.query import Query
+from jaxrec.blocks import Nonzeros
+from jaxrec.data.timeline import positions_within, weighted_likes
+from jaxrec.errors import InputError
+from jaxrec.models.linear.item_knn import ItemKnn
+from jaxrec.models.parts import times_table
+from jaxrec.ranking import top_k
+from jaxrec.retrieval.scorer import standardised
+from jaxrec.text.attributes import Attributes
+
+_MOST_TERMS, _TERMS_AT_ONCE = 48, 8
+_NEIGHBOURS, _SPREAD_TO = 100, 100
+_PROBES, _PROBES_AT_ONCE = 512, 128
+_USER_PENALTIES = np.geomspace(1, 1e5, 21)
+_HALF_LIFE_FOR_NEW_USERS = 0.3
+
+
+class FeatureRidge(DirectModel):
+    """A ridge regression on the columns of an item table, a user table or both."""
+
+    reads_tables = True
+    needs_a_table = True
+    deterministic = True
+    search_space: ClassVar[Space] = {"regularization": Range(2, 100), "spread": [0.0, 0.5, 1.0]}
+
+    regularization: Annotated[
+        float, option("weight of the squared weights", above=0, static=False)
+    ] = 15.0
+    spread: Annotated[
+        float, option("weight of the items liked with the user's; 0 for plain ridge", least=0)
+    ] = 0.5
+    evenness: Annotated[
+        float,
+        option("a score is divided by this power of its usual size", least=0, most=1, static=False),
+    ] = 0.75
+
+    def cost(self, data: TrainingData) -> Cost:
+        return ItemKnn(neighbours=_NEIGHBOURS).cost(data)._replace(setup_seconds=4)
+
+    def solve(self, data: TrainingData, key: Array) -> State:
+        users, items = data.side.user_attributes, data.side.item_attributes
+        if not (users or items):
+            raise InputError("feature_ridge needs an item_table or a user_table with features.")
+        state = {"users": _by_user_features(users, data)} if users else {}
+        return state | {"items": self.item_part(items, data, key)} if items else state
+
+    def item_part(self, attributes: Attributes, data: TrainingData, key: Array) -> State:
+        """The regression on the items' features, which `by_items` takes."""
+        rows, (axes, powers) = attributes.rows, (attributes.encoder.axes, attributes.encoder.powers)
+        is_dense = rows.count_nonzero(axis=0) > rows.shape[0] / 2
+        terms, values = _strongest(rows[:, ~is_dense])
+        # The sum of squares along the other axes is at most that along the last of the main ones.
+        rest = 1 / (self.regularization + powers[-1] / 2)
+        part = {
+            "terms": terms,
+            "values": values * rest**0.5,
+            "vocabulary": np.zeros(max(1, np.sum(~is_dense))),
+            "vectors": np.hstack([rows @ axes, rows[:, is_dense].toarray()]),
+            "weights": np.append(
+                1 / (powers + self.regularization) - rest, [rest] * is_dense.sum()
+            ),
+        }
+        part = {name: a if name == "terms" else a.astype(np.float32) for name, a in part.items()}
+        part["own"] = np.sum(part["values"] ** 2, 0) + part["vectors"] ** 2 @ part["weights"]
+        sizes = _usual_sizes(part, data.likes.sum(axis=0) > 0)
+        part["scales"] = (sizes + 0.1 * sizes.mean() + 1e-12) ** -self.evenness
+        graph = ItemKnn(neighbours=_NEIGHBOURS, weight_power=0)
+        return part | {"graph": graph.solve(data, key)} if self.spread else part
+
+    def by_items(self, part: State, likes: Nonzeros) -> Array:
+        """`[batch, items]`, the formula above."""
+        profile = _unit(part, likes)
+        if self.spread:
+            items, values = top_k(likes.mask_seen(times_table(likes, part["graph"])), _SPREAD_TO)
+            rows = jnp.repeat(jnp.arange(len(items)), items.shape[1])
+            near = Nonzeros(rows, items.clip(0).ravel(), values.clip(0).ravel(), likes.shape)
+            profile = jax.tree.map(lambda a, b: a + self.spread * b, profile, _unit(part, near))
+        return _scores(part, *profile) * part["scales"]
+
+    def score(self, state: State, query: Query, key: Array) -> Array:
+        parts = self._parts(state, query, query.history)
+        return jnp.where(query.lengths[:, None] > 0, parts[0], parts[-1])
+
+    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
+        lately = self._parts(state, query, query.weighted(memory=2))
+        return [self.score(state, query, key), *lately] if "items" in state else lately
+
+    def _parts(self, state: State, query: Query, likes: Nonzeros) -> list[Array]:
+        """The scores by the items' features and by the users', as far as there are any."""
+        parts = [self.by_items(state["items"], likes)] if "items" in state else []
+        if "users" in state:
+            parts.append(state["users"]["base"] + query.attributes @ state["users"]["weights"])
+        return parts
+
+
+def tamed(scores: Array) -> Array:
+    """Each row standardised, and its long tail shortened so that it is about linear in log-odds."""
+    return jnp.arcsinh(standardised(scores))
+
+
+def _strongest(rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's largest entries, as columns and values that are both `[width, rows]`."""
+    entries = rows.tocoo()
+    width = int(np.clip(np.quantile(np.diff(rows.indptr), 0.98), _TERMS_AT_ONCE + 1, _MOST_TERMS))
+    width += -width % _TERMS_AT_ONCE
+    places = positions_within(entries.row, -abs(entries.data)).astype(int)
+    terms, values = (np.zeros((width, rows.shape[0]), kind) for kind in (np.int32, np.float32))
+    cells = places[kept := places < width], entries.row[kept]
+    terms[cells], values[cells] = entries.col[kept], entries.data[kept]
+    return terms, values
+
+
+def _profile(part: State, likes: Nonzeros) -> tuple[Array, Array, Array]:
+    """The sums of the liked items' terms and vectors, and what each item would add to itself."""
+    values = likes.values * part["values"][:, likes.columns]
+    by_term = jnp.zeros((len(part["vocabulary"]), likes.shape[0]))
+    by_term = by_term.at[part["terms"][:, likes.columns], likes.rows].add(values)
+    return by_term, likes @ part["vectors"], likes.dense
+
+
+def _unit(part: State, likes: Nonzeros) -> tuple[Array, ...]:
+    """`_profile`, scaled so that a long history and a short one weigh the same."""
+    by_term, vectors, own = _profile(part, likes)
+    scale = jax.lax.rsqrt(abs(jnp.sum(by_term**2, axis=0) + vectors**2 @ part["weights"]) + 1e-12)
+    return by_term * scale, vectors * scale[:, None], own * scale[:, None]
+
+
+def _scores(part: State, by_term: Array, vectors: Array, own: Array) -> Array:
+    """`[batch, items]`. The terms' part has the batch last, so that whole rows are gathered."""
+
+    def add(total: Array, some: tuple[Array, Array]) -> tuple[Array, None]:
+        return total + sum(v[:, None] * by_term[t] for t, v in zip(*some, strict=True)), None
+
+    groups = (part[name].reshape(-1, _TERMS_AT_ONCE, own.shape[1]) for name in ("terms", "values"))
+    by_terms, _ = jax.lax.scan(add, jnp.zeros(own.shape[::-1]), (next(groups), next(groups)))
+    return by_terms.T + (part["weights"] * vectors) @ part["vectors"].T - part["own"] * own
+
+
+def _usual_sizes(part: State, is_liked: np.ndarray) -> np.ndarray:
+    """`[items]`, the length of each item's regression weights, from random signs as histories."""
+    width, items = part["terms"].shape
+    entries = part["values"].T.ravel(), part["terms"].T.ravel(), width * np.arange(items + 1)
+    rows, vectors = sparse.csr_array(entries, (items, len(part["vocabulary"]))), part["vectors"]
+    rng, squares = np.random.default_rng(0), np.zeros(items, np.float32)
+    for _ in range(_PROBES // _PROBES_AT_ONCE):
+        signs = rng.choice(np.array([-1, 1], "f4"), (items, _PROBES_AT_ONCE)) * is_liked[:, None]
+        scores = rows @ (rows.T @ signs) + vectors * part["weights"] @ (vectors.T @ signs)
+        squares += np.sum((scores - part["own"][:, None] * signs) ** 2, axis=1)
+    return np.sqrt(squares / _PROBES)
+
+
+def _by_user_features(attributes: Attributes, data: TrainingData) -> State:
+    """Its penalty is chosen by generalised cross-validation, so useless features give no weight."""
+    half_life = _HALF_LIFE_FOR_NEW_USERS * (data.protocol == "time")
+    likes = weighted_likes(data.interactions, 0, half_life)
+    active = np.diff(likes.indptr) > 0
+    likes, features = likes[active], attributes.dense[active].astype(float)
+    base, centre, users = likes.mean(axis=0), features.mean(axis=0), len(features)
+    powers, axes = np.linalg.eigh((features - centre).T @ (features - centre))
+    pulls = (likes.T @ ((features - centre) @ axes)).T
+    shrunk = 1 / (powers + _USER_PENALTIES[:, None])
+    errors = likes.power(2).sum() - users * base @ base
+    errors -= (2 * shrunk - powers * shrunk**2) @ np.sum(pulls**2, axis=1)
+    best = np.argmin(errors / np.maximum(users - 1 - shrunk @ powers, 1e-6) ** 2)
+    weights = axes * shrunk[best] @ pulls
+    return {"weights": weights.astype(np.float32), "base": (base - centre @ weights).astype("f4")}

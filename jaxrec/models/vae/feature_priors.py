@@ -1,0 +1,64 @@
+"""Gaussian priors that are learned from the features in a table of users or of items.
+
+A row that a VAE encodes has a prior over its code, which is trained with the VAE. An item that it
+decodes has a prior over its weights, which is a regression of the trained weights on the features.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrec.base.model import Gaussian, TrainingData
+from jaxrec.base.query import Query
+from jaxrec.models.parts import apply
+from jaxrec.networks import GaussianEncoder
+from jaxrec.text.attributes import Attributes
+from jaxrec.training.steps import Params
+
+# It sets how fast the prior is learned, beside an encoder whose input has unit length.
+_INPUT_SCALE = 3.0
+# The prior counts as this many likes.
+_STRENGTH = 0.25
+_RIDGE_PENALTY = 3.0
+
+
+def init_prior(key: Array, attributes: Attributes | None, latent: int) -> Params:
+    """What to add to a VAE's parameters."""
+    if attributes is None:
+        return {}
+    network = GaussianEncoder((), latent, normalize=False)
+    return {"feature_prior": network.init(key, attributes.dense[:1])["params"]}
+
+
+def shifted(prior: Gaussian, params: Params, attributes: Array | None) -> Gaussian:
+    """`prior`, with what the features add to its mean and its log-variance."""
+    if attributes is None or "feature_prior" not in params:
+        return prior
+    width = len(params["feature_prior"]["moments"]["input"]["bias"]) // 2
+    network = GaussianEncoder((), width, normalize=False)
+    shifts = apply(network, params["feature_prior"], _INPUT_SCALE * attributes)
+    return Gaussian(*(old + shift for old, shift in zip(prior, shifts, strict=True)))
+
+
+def from_prior_to(posterior: Gaussian, params: Params, query: Query) -> Gaussian:
+    """The prior for a row with features and no like, and more of `posterior` with each like."""
+    if query.attributes is None or "feature_prior" not in params:
+        return posterior
+    prior = shifted(Gaussian(jnp.zeros(()), jnp.zeros(())), params, query.attributes)
+    is_described = query.has_attributes & ~query.has_words
+    share = (is_described * _STRENGTH / (_STRENGTH + query.lengths))[:, None]
+    return Gaussian(*(share * a + (1 - share) * b for a, b in zip(prior, posterior, strict=True)))
+
+
+def with_new_items(weights: Array, data: TrainingData, axis: int = 0) -> Array:
+    """`weights`, with their prior mean for the items that have features and no like."""
+    if data.side.item_attributes is None:
+        return weights
+    features, is_liked = data.side.item_attributes.dense, data.likes.sum(axis=0) > 0
+    if not (is_new := ~is_liked & features.any(axis=1)).any():
+        return weights
+    rows = np.moveaxis(np.array(weights), axis, 0)
+    inputs = np.column_stack([features, np.full(len(features), 10, np.float32)])
+    gram = inputs[is_liked].T @ inputs[is_liked] + _RIDGE_PENALTY * np.eye(inputs.shape[1])
+    rows[is_new] = inputs[is_new] @ np.linalg.solve(gram, inputs[is_liked].T @ rows[is_liked])
+    return jnp.asarray(np.moveaxis(rows, 0, axis))

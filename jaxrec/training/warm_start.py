@@ -1,0 +1,59 @@
+"""Starting from a fitted model's weights, when there are more users and more items."""
+
+import jax
+import numpy as np
+from flax import traverse_util
+from scipy import sparse
+
+from jaxrec.errors import InputError
+from jaxrec.training.steps import Params
+
+
+def warm_start(
+    earlier: Params, fresh: Params, shape: tuple[int, int], likes: sparse.csr_array
+) -> Params | None:
+    """`fresh`, with the `earlier` weights in place; None if some of those are lacking.
+
+    `shape` is that of the earlier data, and `likes` are those of now.
+    """
+    if not (isinstance(earlier, dict) and isinstance(fresh, dict)):
+        return None
+    old, new = (traverse_util.flatten_dict(params) for params in (earlier, fresh))
+    if any(path[-1] == "axes" for path in old.keys() - new.keys()):
+        raise lost_priors()
+    if not new.keys() <= old.keys():
+        return None
+    growths = {(shape[0], likes.shape[0]): likes, (shape[1], likes.shape[1]): likes.T.tocsr()}
+    for path, leaf in new.items():
+        if not hasattr(leaf, "shape") or np.ndim(old[path]) != np.ndim(leaf):
+            return None
+        grown = np.array(old[path])
+        for axis, sizes in enumerate(zip(grown.shape, leaf.shape, strict=True)):
+            if sizes[0] != sizes[1]:
+                if sizes not in growths:
+                    return None
+                grown = _with_new_rows(grown, np.asarray(leaf), axis, growths[sizes])
+        new[path] = grown
+    return jax.device_put(traverse_util.unflatten_dict(new))
+
+
+def lost_priors() -> InputError:
+    return InputError(
+        "This model was trained with priors that its folder does not keep, so it cannot be "
+        "updated. Fit it again on all the events."
+    )
+
+
+def _with_new_rows(
+    old: np.ndarray, fresh: np.ndarray, axis: int, rows: sparse.csr_array
+) -> np.ndarray:
+    """A new item's vector is the mean of those that are liked with it, and a user's likewise."""
+    old, count = np.moveaxis(old, axis, 0), old.shape[axis]
+    new = np.array(np.moveaxis(fresh, axis, 0)[count:])
+    if old.ndim == 2 and old.shape[1:] == new.shape[1:]:
+        others = rows[:count].T
+        means = (others @ old) / np.maximum(others.sum(axis=1), 1)[:, None]
+        # As if one more liker were the average one.
+        new = (rows[count:] @ means + old.mean(axis=0)) / (rows[count:].sum(axis=1)[:, None] + 1)
+    new = new[(slice(None), *map(slice, old.shape[1:]))]
+    return np.moveaxis(np.concatenate([old, new.astype(old.dtype)]), 0, axis)
