@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import option
-from jaxrec.base.model import Fit, Gaussian, Model, State, TrainingData, Validate
+from jaxrec.base.model import Earlier, Fit, Gaussian, Model, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.base.registry import MODELS
 from jaxrec.blocks import set_cells
@@ -16,7 +16,9 @@ from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble import reranker
 from jaxrec.ensemble.features import describe, is_timed
 from jaxrec.ensemble.fitting import fit_ensemble
-from jaxrec.ensemble.plan import Member, members_of, plan_text
+from jaxrec.ensemble.new_items import with_new_items_placed
+from jaxrec.ensemble.plan import Member, members_of, plan_text, ridge_among
+from jaxrec.ensemble.updating import update_ensemble
 from jaxrec.errors import InputError
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.run import Run
@@ -51,6 +53,10 @@ class Auto(Model):
         return not self.members or any(member.model.reads_text for member in self.members)
 
     @property
+    def reads_tables(self) -> bool:  # type: ignore[override]
+        return not self.members or any(member.model.reads_tables for member in self.members)
+
+    @property
     def has_embeddings(self) -> bool:
         return any(member.model.has_embeddings for member in self.members)
 
@@ -67,6 +73,9 @@ class Auto(Model):
         members, state, training, side = fit_ensemble(self.members, data, run)
         return Fit(self.replace(plan=members), state, training, side)
 
+    def update(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
+        return update_ensemble(self.members, earlier, data, run)
+
     def score(self, state: State, query: Query, key: Array) -> Array:
         by_member = [
             model.signals(part, query, key) if is_timed(state) else [model.score(part, query, key)]
@@ -75,6 +84,13 @@ class Auto(Model):
         if len(by_member) == 1:
             return by_member[0][0]
         scores = _reranked(state, list(itertools.chain(*by_member)), query)
+        ridge = ridge_among(self.members)
+        if ridge is not None and "is_new" in state:
+            scores = with_new_items_placed(scores, by_member[ridge][0], state)
+        if query.attributes is not None:
+            reader = next(n for n, each in enumerate(self.members) if each.model.reads_tables)
+            by_features = by_member[reader if ridge is None else ridge][0]
+            scores = jnp.where((query.lengths == 0)[:, None], by_features, scores)
         for member, (by_text, *_) in zip(self.members, by_member, strict=True):
             if member.model.reads_text:
                 only_words = (query.lengths == 0) & query.has_words

@@ -14,6 +14,7 @@ from jaxrec.base.model import Fit, TrainingData
 from jaxrec.base.records import VALIDATION_K, Attempt, Training
 from jaxrec.ensemble.cross_validation import RerankerData, useful
 from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
+from jaxrec.ensemble.new_items import fit_line
 from jaxrec.ensemble.plan import Member
 from jaxrec.ensemble.reranker import LARGE, PLAIN, averaged, equal_sum
 from jaxrec.ensemble.search import Search, Trial, blend_users, fit_member
@@ -61,7 +62,10 @@ def blended(search: Search, prune: bool) -> tuple[list[Trial], Choice]:
     ndcg = result.ndcg[: len(scored)]
     score = agreed(float(ndcg.mean()))
     _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
-    blend = _final_reranker(data.only(used), is_small(search.data))
+    blend = _final_reranker(data := data.only(used), is_small(search.data))
+    if ridge := _item_ridge([tried.fit for tried in kept]):
+        is_new = split.rest.likes.sum(axis=0) == 0
+        blend["new_items"] = fit_line(ridge, data, blend, task, is_new)
     training = Training(
         run.seed, 0, (), split.bands(ndcg, task[scored]), (Attempt("blend", score),)
     )
@@ -72,6 +76,10 @@ def _final_reranker(data: RerankerData, is_quick: bool) -> Params:
     size = LARGE if data.size == PLAIN and data.scored.sum() > _MANY_USERS else data.size
     seeds = range(data.seed, data.seed + (_NETWORKS_ON_SMALL_DATA if is_quick else _NETWORKS))
     return averaged([dataclasses.replace(data, seed=seed, size=size).learn() for seed in seeds])
+
+
+def _item_ridge(fits: Sequence[Fit]) -> Fit | None:
+    return next((f for f in fits if f.model.needs_a_table and f.side.item_attributes), None)
 
 
 def _has_repeats(split: ValidationSplit) -> bool:
@@ -93,12 +101,13 @@ def _gathered(
 ) -> tuple[RerankerData, Task]:
     """The queries hold all that any member, or the reranker, reads."""
     reader = max(fits, key=lambda fit: fit.model.reads_text)
-    histories = UserHistories.of(split.rest, reader.model, reader.side)
+    side = reader.side.with_attributes_in([fit.side for fit in fits])
+    histories = UserHistories.of(split.rest, reader.model, side)
     ordered = any(fit.model.reads_recency(TrainingData(split.rest)) for fit in fits)
     if ordered or run.protocol != "interactions":
         histories = histories.with_recency(split.rest)
     targets = (repeats and split.with_repeats) or split.targets
     task, _ = build_task(histories, targets, split.history)
     task = task.sample(blend_users(run), np.random.default_rng(0))
-    tables = item_tables(split.rest, run.protocol, repeats)
+    tables = item_tables(split.rest, run.protocol, repeats, bool(_item_ridge(fits)))
     return RerankerData.gather(fits, task, tables, run.seed), task

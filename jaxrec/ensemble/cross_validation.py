@@ -157,7 +157,8 @@ def useful(
             break
         without = data.cross_validate(rest := used & (np.arange(len(used)) != number))
         # The loss decides, as NDCG is too noisy to show so small a difference.
-        keep = agreed(without.loss > result.loss) or member.model.reads_text
+        serves_newcomers = member.model.reads_text or member.model.needs_a_table
+        keep = agreed(without.loss > result.loss) or serves_newcomers
         gain = result.ndcg.mean() - without.ndcg.mean()
         _log.info(
             f"{member.text()} adds {gain:+.4f} to the blend: {'kept' if keep else 'dropped'}."

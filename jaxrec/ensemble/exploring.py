@@ -16,8 +16,11 @@ def explore(search: Search) -> None:
     ials = next((size for size in sizes if not search.obstacle(size)), sizes[-1])
     readers, filters, ease = starts.readers(data), starts.filters(data), starts.ease(data)
     vaes = [starts.jova(data)] * _repays_a_vae(search)
-    search.expect([ials] * 4 + readers + filters + [ease] * 2 + vaes)
+    ridges = starts.ridges(search.split.rest)
+    search.expect([ials] * 4 + ridges + readers + filters + [ease] * 2 + vaes)
     tried = search.add(ials)
+    for ridge in ridges:
+        search.add(ridge, "")  # Whatever the budget, as nothing else ranks new items.
     for reader in readers:
         search.add_vae(reader, _TEXT_SHARE)
     for member in filters:
@@ -46,7 +49,8 @@ def explore_over_time(search: Search) -> None:
     ease = next((each for each in eases if not is_slow(each)), eases[-1])
     readers = starts.readers(data)
     vaes = [starts.sequence_vae(data, is_next)] * _repays_a_vae(search)
-    search.expect([next_item, ease, ease, *readers, *vaes])
+    ridges = starts.ridges(search.split.rest)
+    search.expect([next_item, ease, ease, *ridges, *readers, *vaes])
     # Tuned alone on a stretch of time, a member turns into a copy of the trend, which the reranker
     # has already. So little is tuned there.
     linear = [
@@ -58,6 +62,8 @@ def explore_over_time(search: Search) -> None:
             search.climb(tried, moves, 2.5, _LINEAR_SHARE / 4)
     if len(search.kept) < len(linear):
         search.add(plan.member("item_knn"))
+    for ridge in ridges:
+        search.add(ridge, "")
     for reader in readers:
         search.add_vae(reader, _TEXT_SHARE_OVER_TIME)
     for vae in vaes:

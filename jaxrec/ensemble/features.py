@@ -50,9 +50,14 @@ class Candidates(NamedTuple):
         return jnp.where(self.valid, values - mean, 0)
 
 
-def item_tables(data: Interactions, protocol: str, repeats: bool) -> State:
-    """What `describe` needs to know of the items. With `repeats`, own items are candidates."""
+def item_tables(data: Interactions, protocol: str, repeats: bool, new_items: bool = False) -> State:
+    """What `describe` needs to know of the items.
+
+    With `repeats`, a user's own items are candidates. With `new_items`, those with no like are not.
+    """
     tables = {"log_likes": np.log1p(data.likes.sum(axis=0))}
+    if new_items:
+        tables["is_new"] = tables["log_likes"] == 0
     if protocol != "interactions":
         _, items, ages, _ = timeline_of(data)
         trends = np.stack([trends_by_period(data, half_life) for half_life in _HALF_LIVES], axis=-1)
@@ -82,7 +87,7 @@ def describe(signals: list[Array], tables: State, query: Query) -> tuple[Candida
     chosen = (
         _union(signals, tables, query)
         if is_timed(tables)
-        else _best(query.history.mask_seen(signals[0]), _CANDIDATES)
+        else _best(_eligible(signals[0], tables, query), _CANDIDATES)
     )
     context = _popularity(tables["log_likes"], query, chosen)
     if is_timed(tables):
@@ -91,6 +96,11 @@ def describe(signals: list[Array], tables: State, query: Query) -> tuple[Candida
         context += _returns(tables, query, chosen)
     features = [_member_feature(scores, chosen) for scores in signals]
     return chosen, jnp.stack(jnp.broadcast_arrays(*features, *context), axis=-1)
+
+
+def _eligible(scores: Array, tables: State, query: Query) -> Array:
+    unseen = query.history.mask_seen(scores)
+    return jnp.where(tables["is_new"], -jnp.inf, unseen) if "is_new" in tables else unseen
 
 
 def _best(scores: Array, count: int) -> Candidates:
@@ -102,7 +112,7 @@ def _union(signals: list[Array], tables: State, query: Query) -> Candidates:
     """The items that some signal ranks highest. One lead would miss what is trending."""
     trends = tables["trends"][period_at(query.idle, len(tables["trends"]))]
     sources = [
-        query.history.mask_seen(scores) for scores in (*signals, trends[..., 1], trends[..., -1])
+        _eligible(scores, tables, query) for scores in (*signals, trends[..., 1], trends[..., -1])
     ]
     paces = [1.0] * len(sources)
     if "return_rates" in tables:

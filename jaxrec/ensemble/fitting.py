@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from jaxrec.base.model import Fit, State, TrainingData
+from jaxrec.base.model import FOR_TRAINING, Fit, State, TrainingData
 from jaxrec.base.packing import rounded
 from jaxrec.base.records import Training
 from jaxrec.data.splits import HeldOutUsers
@@ -16,7 +16,8 @@ from jaxrec.ensemble.blending import Choice, blended
 from jaxrec.ensemble.exploring import explore, explore_over_time
 from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
 from jaxrec.ensemble.forecast import time_left
-from jaxrec.ensemble.plan import Member, members_of, plan_text
+from jaxrec.ensemble.new_items import USUAL_LINE
+from jaxrec.ensemble.plan import Member, members_of, plan_text, ridge_among
 from jaxrec.ensemble.reranker import equal_sum
 from jaxrec.ensemble.search import Search, Trial, fit_member
 from jaxrec.ensemble.starts import is_small, unvalidated
@@ -46,26 +47,31 @@ def fit_ensemble(
             steps = [member.steps for member in choice.members]
             fields = {"plan": plan, "steps": steps, "training": dataclasses.asdict(choice.training)}
             fields |= {"features": [choice.protocol, choice.repeats]}
+            fields |= {"blend": sorted(choice.blend)}
             run.checkpoints.save("auto", fields, jax.tree.leaves(choice.blend))
     left = f" {time_left(sum(each.refit_seconds for each in trials.values()), run)}" * bool(trials)
     _log.info(f"Chose {plan_text(choice.members)}.{left}")
 
-    state = {"blend": choice.blend} | item_tables(
-        data.interactions, choice.protocol, choice.repeats
-    )
-    side = SideFeatures()
+    state, side, sides = {"blend": choice.blend}, SideFeatures(), []
     for number, member in enumerate(choice.members):
         fit = _refit(member, trials.pop(number, None), data, run)
         state[f"member_{number}"] = fit.state
         side = fit.side if member.model.reads_text else side
-    return choice.members, _compact(state), choice.training, side
+        sides.append(fit.side)
+    ridge = ridge_among(choice.members)
+    if new_items := ridge is not None and bool(sides[ridge].item_attributes):
+        state["blend"] = {"new_items": np.array(USUAL_LINE, np.float32)} | choice.blend
+    state |= item_tables(data.interactions, choice.protocol, choice.repeats, new_items)
+    return choice.members, compact(state), choice.training, side.with_attributes_in(sides)
 
 
-def _compact(state: State) -> State:
+def compact(state: State) -> State:
     """With the members' tables rounded, so that the folder is a half or a quarter of the size."""
     members = {name: part for name, part in state.items() if name.startswith("member_")}
     size = sum(leaf.nbytes for leaf in jax.tree.leaves(members))
     bits = 16 if size < _LARGE_BYTES else 8
+    if bits == 8:  # An update then trains such a member afresh.
+        members = {n: {k: v for k, v in m.items() if k != FOR_TRAINING} for n, m in members.items()}
     return state | jax.tree.map(lambda leaf: rounded(leaf, bits), members)
 
 
@@ -117,7 +123,7 @@ def _resumed(planned: Sequence[Member], run: Run) -> Choice | None:
     fields, arrays = saved
     # A planned member may be an object that has no name to be read back by.
     members = zip(planned or members_of(fields["plan"]), fields["steps"], strict=True)
-    blend = jax.tree.unflatten(jax.tree.structure(equal_sum(1, jax.random.key(0))), arrays)
+    blend = dict(zip(fields["blend"], arrays, strict=True))
     return Choice(
         [member._replace(steps=steps) for member, steps in members],
         jax.device_put(blend),

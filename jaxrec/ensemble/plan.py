@@ -29,6 +29,11 @@ class Member(NamedTuple):
         return f"{self.name}({settings})" if settings else self.name
 
 
+def ridge_among(members: Sequence[Member]) -> int | None:
+    """The place of the member that works from the tables alone."""
+    return next((n for n, each in enumerate(members) if each.model.needs_a_table), None)
+
+
 def plan_text(members: Sequence[Member], in_full: bool = False) -> str:
     return " + ".join(member.text(in_full) for member in members)
 

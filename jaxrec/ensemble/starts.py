@@ -7,6 +7,7 @@ from jaxrec.base.model import TrainingData
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble.budget import Speed
 from jaxrec.ensemble.plan import Member, member
+from jaxrec.text.side import SideFeatures
 from jaxrec.text.tokens import tokenize
 from jaxrec.training.limits import has_room
 from jaxrec.training.run import Run
@@ -91,8 +92,16 @@ def readers(data: Interactions) -> list[Member]:
     return [member("vae_hprior", **_QUICK_READER if is_small(data) else {})] * has_text
 
 
+def ridges(data: Interactions) -> list[Member]:
+    """The member that works from the tables, if they say anything about taste."""
+    side = SideFeatures().with_attributes(data)
+    return [member("feature_ridge")] * bool(side.user_attributes or side.item_attributes)
+
+
 def jova(data: Interactions) -> Member:
-    return member("jova_hinge", **_QUICK if is_small(data) else {})
+    # The ridge is a member of its own.
+    without_ridge = {"feature_weight": 0} if data.item_table else {}
+    return member("jova_hinge", **_QUICK if is_small(data) else {}, **without_ridge)
 
 
 def is_small(data: Interactions) -> bool:
@@ -105,7 +114,7 @@ def unvalidated(data: Interactions, run: Run) -> list[Member]:
     chosen, speed = list[Member](), Speed.measure(run.budget.clock)
     seconds = run.budget.left()
     vaes = readers(data) + [jova(data)] * bool(run.epochs or run.steps)
-    for each in [*ials_sizes(data), member("item_knn"), *vaes]:
+    for each in [*ials_sizes(data), member("item_knn"), *ridges(data), *vaes]:
         cost, is_new = (
             each.model.cost(TrainingData(data)),
             each.name not in [m.name for m in chosen],

@@ -1,0 +1,34 @@
+"""Updating `auto`: its members learn from the new events, and its reranker stays as it is."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from jaxrec.base.model import Earlier, State, TrainingData
+from jaxrec.ensemble.features import is_timed, item_tables
+from jaxrec.ensemble.fitting import compact
+from jaxrec.ensemble.plan import Member
+from jaxrec.text.side import SideFeatures
+from jaxrec.training.run import Run
+
+# About ten seconds of two cores. An item-item table that takes longer waits for the next refit.
+_MOST_WORK = 8e11
+
+
+def update_ensemble(
+    members: Sequence[Member], earlier: Earlier, data: TrainingData, run: Run
+) -> State:
+    old = earlier.state
+    protocol = data.protocol if is_timed(old) else "interactions"
+    tables = item_tables(data.interactions, protocol, "return_rates" in old, "is_new" in old)
+    state = {"blend": old["blend"]} | tables
+    for number, (_, model, steps) in enumerate(members):
+        name, side = f"member_{number}", data.side if model.reads_text else SideFeatures()
+        side = dataclasses.replace(side, user_attributes=None, item_attributes=None)
+        own = data._replace(side=side.with_attributes_in([data.side] * model.reads_tables))
+        part = model.widened(old.get(name, {}), data.shape)
+        if part is None or model.cost(own).host_work < _MOST_WORK:
+            part = model.update(
+                earlier._replace(state=old.get(name, {})), own, run.for_steps(steps)
+            )
+        state[name] = part
+    return compact(state)
