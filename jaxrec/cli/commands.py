@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from absl.flags import FlagValues
@@ -98,7 +99,7 @@ def fit(values: FlagValues, path: flags.Paths) -> None:
         options["plan"] = jaxrec.load(values.plan).plan if is_folder else values.plan
     jaxrec.configure(model, options)  # A typo is reported before a large file is read.
     titles = values.titles and jaxrec.read_titles(values.titles, values.encoding or "utf-8")
-    data = jaxrec.read(path, **flags.reading_options(values))
+    data = jaxrec.read(path, **flags.reading_options(values), **flags.table_options(values))
     settings = {name: getattr(values, name) for name in _FIT_SETTINGS}
     try:
         jaxrec.fit(data, model, titles=titles, started=started, **settings, **options)
@@ -107,6 +108,19 @@ def fit(values: FlagValues, path: flags.Paths) -> None:
         raise
     if not values.process:
         _log.info(f"Saved {model} in {values.out} after {time.monotonic() - started:.0f} s.")
+
+
+def update(values: FlagValues, folder: str, path: flags.Paths | None = None) -> None:
+    """Add new events, users and items to a saved model."""
+    from jaxrec.io import folders
+
+    started, out = time.monotonic(), Path(values.out or folder).expanduser()
+    folders.read_fields(Path(folder).expanduser())
+    folders.check_destination(out)
+    with folders.locked(out):  # Of two updates at once, the second must start from the first's.
+        options = flags.reading_options(values) | flags.table_options(values)
+        jaxrec.load(folder).update(path, **options).save(out)
+    _log.info(f"Saved the model in {out} after {time.monotonic() - started:.0f} s.")
 
 
 _LISTING = flags.list_length, flags.titles, flags.list_file
@@ -122,10 +136,12 @@ COMMANDS = {
             flags.one_model,
             flags.training,
             flags.titles,
+            flags.tables,
             flags.devices,
             flags.reading,
         ],
     ),
+    "update": Command(update, ["DIR", "[NEW]"], [flags.other_folder, flags.tables, flags.reading]),
     "recommend": Command(
         recommending.recommend,
         ["DIR"],
@@ -147,7 +163,7 @@ COMMANDS = {
     "evaluate": Command(
         recommending.evaluate,
         ["DIR", "TEST"],
-        [flags.list_length, flags.seen_items, flags.json_output, flags.reading],
+        [flags.list_length, flags.seen_items, flags.new_items, flags.json_output, flags.reading],
     ),
     "compare": Command(
         selecting.compare,
@@ -158,11 +174,14 @@ COMMANDS = {
             flags.list_length,
             flags.training,
             flags.tuning,
+            flags.tables,
             flags.json_output,
             flags.reading,
         ],
     ),
     "tune": Command(
-        selecting.tune, ["DATA"], [flags.one_model, flags.tuning, flags.training, flags.reading]
+        selecting.tune,
+        ["DATA"],
+        [flags.one_model, flags.tuning, flags.training, flags.tables, flags.reading],
     ),
 }

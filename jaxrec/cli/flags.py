@@ -37,12 +37,13 @@ def reading_options(values: flags.FlagValues) -> dict[str, Any]:
     return {name: values[name].value for name in _READING if values[name].present}
 
 
-def settings(values: flags.FlagValues) -> dict[str, Any]:
-    """The names and the values given to --set."""
-    for setting in values.set:
+def settings(values: flags.FlagValues, flag: str = "set") -> dict[str, Any]:
+    """The names and the values given to --set, or to another flag of that form."""
+    form = "OPTION=VALUE, such as --set=latent=64" if flag == "set" else "COLUMN=VALUE"
+    for setting in (given := getattr(values, flag)):
         if "=" not in setting:
-            raise InputError(f"--set takes OPTION=VALUE, such as --set=latent=64, not {setting!r}.")
-    return dict(setting.split("=", 1) for setting in values.set)
+            raise InputError(f"--{flag} takes {form}, not {setting!r}.")
+    return dict(setting.split("=", 1) for setting in given)
 
 
 def model_folder(values: flags.FlagValues) -> None:
@@ -64,6 +65,27 @@ def devices(values: flags.FlagValues) -> None:
 
 def titles(values: flags.FlagValues) -> None:
     flags.DEFINE_string("titles", None, "a file of item ids and titles, such as movies.csv", values)
+
+
+def item_table(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("item_table", None, "a file of item ids and their features", values)
+
+
+def tables(values: flags.FlagValues) -> None:
+    item_table(values)
+    flags.DEFINE_string("user_table", None, "the same for users", values)
+
+
+def table_options(values: flags.FlagValues) -> dict[str, Any]:
+    return {"item_table": values.item_table, "user_table": values.user_table}
+
+
+def other_folder(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "the folder to save the model in, if not DIR", values)
+
+
+def new_items(values: flags.FlagValues) -> None:
+    flags.DEFINE_bool("new_items", False, "rank only the items that had no event", values)
 
 
 def one_model(values: flags.FlagValues) -> None:
@@ -109,6 +131,7 @@ def one_user(values: flags.FlagValues) -> None:
         "items", None, 'a new user\'s likes, oldest first: A,B,"C, with a comma"', values
     )
     flags.DEFINE_multi_string("text", [], "a new user's words, alone or with --items", values)
+    flags.DEFINE_multi_string("profile", [], "COLUMN=VALUE, one feature of a new user", values)
 
 
 def many_users(values: flags.FlagValues) -> None:

@@ -92,9 +92,9 @@ def _run_command(name: str, command: Command, arguments: Sequence[str]) -> None:
     except flags.Error as error:
         raise InputError(f"{error}. See jaxrec {name} --help.") from None
     last = len(command.operands) - 1
-    if len(operands) > last + 1 and {"DATA", "TEST"} & set(command.operands):
+    if len(operands) > last + 1 and {"DATA", "TEST", "[NEW]"} & set(command.operands):
         command.run(values, *operands[:last], operands[last:])  # The shell has expanded a glob.
-    elif len(operands) == len(command.operands):
+    elif last + ("[NEW]" not in command.operands) <= len(operands) <= last + 1:
         command.run(values, *operands)
     else:
         raise InputError(f"Expected `{_usage(name, command)}`, but got {operands or 'nothing'}.")

@@ -21,9 +21,11 @@ _INPUT_FLAGS = "history", "titles", "only_file", "exclude_file"
 
 def recommend(values: FlagValues, folder: str) -> None:
     """Write top-k lists for known or new users."""
-    one_new_user = values.items is not None or bool(values.text)
+    one_new_user = values.items is not None or bool(values.text or values.profile)
     if sum([bool(values.user), values.all, one_new_user, values.history is not None]) != 1:
-        raise InputError("Give exactly one of: --user; --all; --items, --text or both; --history.")
+        raise InputError(
+            "Give exactly one of: --user; --all; any of --items, --text and --profile; --history."
+        )
     recommender = _open(values, folder)
     history = values.history and _read(values, values.history, recommender, history=True)
     parts = recommender.recommend_in_parts(
@@ -55,7 +57,12 @@ def evaluate(values: FlagValues, folder: str, path: flags.Paths) -> None:
     """Score a model's lists against a test file."""
     recommender = jaxrec.load(folder)
     test = _read(values, path, recommender)
-    print_facts(recommender.evaluate(test, values.k, allow_seen=values.allow_seen), values.json)
+    print_facts(
+        recommender.evaluate(
+            test, values.k, allow_seen=values.allow_seen, new_items=values.new_items
+        ),
+        values.json,
+    )
 
 
 def _open(values: FlagValues, folder: str) -> "jaxrec.Recommender":
@@ -93,7 +100,8 @@ def _item(values: FlagValues) -> str:
 
 def _new_user(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str, Any]:
     items = None if values.items is None else _names([values.items], recommender)
-    return {"items": items, "text": values.text or None}
+    profile = flags.settings(values, "profile") or None
+    return {"items": items, "text": values.text or None, "profile": profile}
 
 
 def _filters(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str, Any]:

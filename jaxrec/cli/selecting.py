@@ -31,7 +31,7 @@ def compare(values: FlagValues, path: flags.Paths) -> None:
     plot = plot if plot.suffix or plot.is_dir() else plot.with_suffix(".png")
     check_output(str(plot), "--plot", [".png", ".svg", ".pdf"])
     reading = flags.reading_options(values)
-    data = jaxrec.read(path, **reading)
+    data = jaxrec.read(path, **reading, **flags.table_options(values))
     _log.info(f"{path}: {data.summary()}.")
     test = (
         jaxrec.read(values.test, conventions=data.conventions, **reading) if values.test else None
@@ -58,14 +58,15 @@ def tune(values: FlagValues, path: flags.Paths) -> None:
     model, fixed = values.model or "jova_hinge", flags.settings(values)
     jaxrec.configure(model, fixed)  # Before a large file is read.
     reading = flags.reading_options(values)
+    tables = {name: path for name, path in flags.table_options(values).items() if path}
     names = "trials", "budget", "seed", "epochs", "validation", "protocol"
     settings = {name: getattr(values, name) for name in names}
-    tuning = jaxrec.tune(jaxrec.read(path, **reading), model, **settings, **fixed)
+    tuning = jaxrec.tune(jaxrec.read(path, **reading | tables), model, **settings, **fixed)
     print(f"--model={model}")
     for name, value in tuning.best.options.items():
         print(f"--set={name}={as_text(value)}")
     for name, value in (
-        reading | ({"protocol": values.protocol} if values.protocol else {})
+        reading | tables | ({"protocol": values.protocol} if values.protocol else {})
     ).items():
         print(f"--{name}={value}")
     _log.info(

@@ -9,6 +9,7 @@ from jax import Array
 
 from jaxrec import metrics
 from jaxrec.evaluation.tasks import Task
+from jaxrec.retrieval.filters import Filters
 from jaxrec.retrieval.lists import top_lists
 from jaxrec.retrieval.scorer import Scorer
 
@@ -49,7 +50,7 @@ class Evaluation:
 
 def evaluate(score: Scorer, task: Task, k: int) -> Evaluation:
     """Ranks the whole catalogue for each query and compares the top `k` with its targets."""
-    ranked, _ = top_lists(score, task.queries, k)
+    ranked, _ = top_lists(score, task.queries, k, Filters(task.allowed))
     rows = np.arange(len(ranked))[:, None]
     found = task.targets[rows, np.maximum(ranked, 0)].toarray() != 0
     relevant, catalogue = np.diff(task.targets.indptr), task.queries.history.shape[1]

@@ -22,6 +22,8 @@ class Task:
     queries: Queries
     targets: sparse.csr_array
     """Columns past the model's catalogue are items it does not know, and so misses."""
+    allowed: np.ndarray | None = None
+    """`[items]`, the only ones to rank; None for all."""
 
     def counts(self) -> dict[str, int]:
         """The number of targets, and of those that no list can hold."""
@@ -37,7 +39,7 @@ class Task:
         return known.multiply(self.queries.exclude).sum(axis=1).astype(int)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.queries[rows], self.targets[rows])
+        return type(self)(self.queries[rows], self.targets[rows], self.allowed)
 
     def sample(self, size: int, rng: np.random.Generator) -> Self:
         """At most `size` of the queries."""
@@ -87,13 +89,25 @@ def build_task(
     test: Interactions,
     history: Interactions | None = None,
     allow_seen: bool = False,
+    new_items: bool = False,
 ) -> tuple[Task, np.ndarray]:
     """Asks for the likes in `test`, of known users or else of the new users in `history`.
 
+    With `new_items`, only the items that have no event are ranked and asked for.
     Returns the task, and the number in `test` of each of its users.
     """
     users = (histories if history is None else history).user_ids.find(test.user_ids)
-    rows = np.flatnonzero((np.diff(test.likes.indptr) > 0) & (users >= 0))
+    allowed, wanted = None, test.liked
+    if new_items:
+        allowed = histories.seen.sum(axis=0) == 0
+        wanted = (
+            wanted & np.append(allowed, False)[histories.item_ids.find(test.item_ids)][test.items]
+        )
+        if not wanted.any():
+            raise InputError("No test like is of an item that the model knows only from its table.")
+    rows = np.flatnonzero(
+        (np.bincount(test.users[wanted], minlength=len(users)) > 0) & (users >= 0)
+    )
     if not len(rows):
         whom = "that the model knows" if history is None else "of the history"
         raise InputError(f"No user {whom} has a like to find: {test.rule}.")
@@ -102,4 +116,4 @@ def build_task(
         histories.queries(users) if history is None else histories.history_queries(history)[users]
     )
     queries = queries.allowing_seen() if allow_seen else queries
-    return Task(queries, histories.renumber(test, test.liked)[rows]), rows
+    return Task(queries, histories.renumber(test, wanted)[rows], allowed), rows

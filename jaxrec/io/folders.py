@@ -21,7 +21,7 @@ from jaxrec.errors import InputError
 from jaxrec.io.atomic import partial_file, replacing, settle
 from jaxrec.version import __version__
 
-FORMAT = 4
+FORMAT = 5
 CHECKPOINTS = "unfinished-fit"
 """The folder, in a model folder, of a fit that can be resumed."""
 REPORT = "report.png"
@@ -50,9 +50,9 @@ def holds_model(folder: Path) -> bool:
 
 
 def locked(folder: Path) -> filelock.BaseFileLock:
-    """The lock that whoever changes `folder` must hold."""
+    """The lock that whoever changes `folder` must hold. Its holder may take it again."""
     folder.mkdir(parents=True, exist_ok=True)
-    return filelock.FileLock(folder / LOCK)
+    return filelock.FileLock((folder / LOCK).resolve(), is_singleton=True)
 
 
 def write(

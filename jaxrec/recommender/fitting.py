@@ -17,6 +17,7 @@ import pandas as pd
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model
 from jaxrec.base.registry import DEFAULT_MODEL, ModelLike, configure, name_of
+from jaxrec.data.event_log import EventLog
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.reading import Data, read, reading_options
@@ -27,8 +28,9 @@ from jaxrec.errors import InputError, OutOfMemory
 from jaxrec.io import folders
 from jaxrec.options import as_text, checked
 from jaxrec.recommender.recommender import Recommender
-from jaxrec.recommender.storage import path_digest
+from jaxrec.recommender.storage import input_digests, stored_tables
 from jaxrec.retrieval.scorer import fallback_scores
+from jaxrec.text.attributes import TableEncoder
 from jaxrec.text.profiles import Priors, Profiles
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.checkpoints import Checkpoints
@@ -100,7 +102,8 @@ def fit(
         optimizer: any Optax optimiser, in place of Adam at the model's `learning_rate`.
         clock: gives the time in seconds, by which the budget is kept.
         started: the clock's time from which the budget counts, if not now.
-        **options: the model's own, such as `latent=64`, or `plan` for `auto`; and any of `read`'s.
+        **options: the model's own, such as `latent=64`, or `plan` for `auto`; and any of `read`'s,
+            such as `item_table` and `user_table`.
     """
     require_own_process()
     limit = Budget.start(budget, clock, started)
@@ -108,12 +111,14 @@ def fit(
     config, name = configure(model, options), name_of(model)
     run = Run(seed, epochs, validation, progress, steps, devices, split_layers, limit)
     run = dataclasses.replace(run, callback=callback, optimizer=optimizer)
+    reads_tables = config.reads_tables
     if out is not None:
         folders.check_destination(out)
     elif resume:
         raise InputError("resume needs out, the folder of the unfinished fit.")
     data = read(data, **reading)
-    names = None if titles is None else Titles.of(titles, data.item_ids)
+    names = Titles.in_table(data.item_table, data.item_ids)
+    names = names if titles is None else Titles.of(titles, data.item_ids)
     priors = SideFeatures(
         _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
     )
@@ -137,14 +142,42 @@ def fit(
         UserHistories.of(data, config, side, run.protocol),
         fallback_scores(data, run.protocol),
     )
-    inputs = tuple(map(path_digest, data.source.files))
+    inputs = input_digests(data.source, data.user_table, data.item_table)
+    attributes = {"user": side.user_attributes, "item": side.item_attributes}
+    encoders = {role: each.encoder for role, each in attributes.items() if each}
+    _say_how_tables_are_used(data, name, reads_tables, encoders)
     fitted = Recommender(
-        name, config, state, training, data.conventions, histories, names, fallback, inputs
+        name,
+        config,
+        state,
+        training,
+        data.conventions,
+        histories,
+        names,
+        fallback,
+        inputs,
+        EventLog.of(data, run.protocol),
+        stored_tables(data),
+        encoders,
     )
     if out is not None and run.checkpoints:
         fitted.save(out)
         run.checkpoints.remove()
     return fitted
+
+
+def _say_how_tables_are_used(
+    data: Interactions, name: str, reads_tables: bool, encoders: dict[str, TableEncoder]
+) -> None:
+    for role in (role for role in ("user", "item") if getattr(data, f"{role}_table")):
+        lack = f"so the model knows nothing of {role}s that have no event"
+        if role in encoders:
+            columns = (f"{c.names[0]} ({c.kind})" for c in encoders[role].columns)
+            _log.info(f"Learned from these columns of the {role} table: {', '.join(columns)}.")
+        elif reads_tables:
+            _log.warning(f"No column of the {role} table says anything about taste, {lack}.")
+        else:
+            _log.warning(f"{name} does not learn from the {role} table, {lack}. Try auto.")
 
 
 def _job(
@@ -168,6 +201,7 @@ def _checksum(data: Interactions) -> str:
     ids = json.dumps([data.user_ids.values.tolist(), data.item_ids.values.tolist()]).encode()
     texts = b"" if data.texts is None else pd.util.hash_array(data.texts, categorize=False)
     amounts = [part for part in (data.events.times, data.events.weights) if part is not None]
+    amounts += [table.parquet for table in stored_tables(data).values()]
     return _digest(ids, data.users, data.items, data.liked, texts, *amounts)
 
 

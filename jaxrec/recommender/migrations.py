@@ -12,7 +12,7 @@ Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
 def migrated(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
-    for step in (_from_1, _from_2, _from_3)[fields["jaxrec_format"] - 1 :]:
+    for step in (_from_1, _from_2, _from_3, _from_4)[fields["jaxrec_format"] - 1 :]:
         fields, arrays = step(fields, arrays)
     return fields, arrays
 
@@ -62,3 +62,9 @@ def _from_3(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
         elif fields["model"] == "auto":
             options["plan"] = re.sub(rf"\b{name}\(", f"{name}({option}=0 ", options["plan"])
     return fields | {"options": options}, arrays
+
+
+def _from_4(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
+    """It kept no events and no tables."""
+    conventions = fields["conventions"] | {"day_first": None}
+    return fields | {"conventions": conventions, "log": None, "encoders": {}}, arrays

@@ -15,8 +15,10 @@ from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.data.item_files import filter_of
 from jaxrec.data.reading import Data, read
+from jaxrec.data.side_tables import cells_of
 from jaxrec.errors import InputError, unknown
 from jaxrec.io.files import number_rows
+from jaxrec.io.names import key_of
 from jaxrec.recommender.storage import Fitted
 from jaxrec.retrieval.filters import Filters
 
@@ -33,14 +35,18 @@ def build_query(
     items: Names = None,
     text: Names = None,
     history: "Data | None" = None,
+    profile: Mapping[str, Any] | None = None,
     distinct: bool = True,
 ) -> tuple[pd.Index, Queries]:
     """The label and the query of each user that `recommend`'s arguments describe."""
-    histories, one_new_user = fitted.histories, items is not None or text is not None
+    histories, one_new_user = (
+        fitted.histories,
+        any(each is not None for each in (items, text, profile)),
+    )
     if one_new_user + (users is not None) + (history is not None) > 1:
-        raise InputError("Give only one of: users; items, text or both; history.")
+        raise InputError("Give only one of: users; any of items, text and profile; history.")
     if one_new_user:
-        return pd.Index([NEW_USER]), _new_user(fitted, _as_list(items), _as_list(text))
+        return pd.Index([NEW_USER]), _new_user(fitted, _as_list(items), _as_list(text), profile)
     if history is not None:
         data = read_history(fitted, history)
         _known_items(fitted, data.item_ids.values)
@@ -57,7 +63,9 @@ def allowed_items(fitted: Fitted, only: Names, exclude: Names) -> np.ndarray | N
     if only is None and exclude is None:
         return None
     allowed = np.full(len(fitted.histories.item_ids), only is None)
-    allowed[_known_items(fitted, _as_list(only), needed=True)] = True
+    allowed[chosen := _known_items(fitted, _as_list(only), needed=True)] = True
+    if "item" in fitted.tables and fitted.model.personal:
+        require_rankable(fitted, chosen)
     allowed[_known_items(fitted, _as_list(exclude))] = False
     return allowed
 
@@ -107,7 +115,9 @@ def read_history(fitted: Fitted, history: Data) -> Interactions:
     return fitted.titles.identified(data) if fitted.titles else data
 
 
-def _new_user(fitted: Fitted, items: list[Any], texts: list[Any]) -> Queries:
+def _new_user(
+    fitted: Fitted, items: list[Any], texts: list[Any], profile: Mapping[str, Any] | None
+) -> Queries:
     if texts:
         _require_reader(fitted)
     found = _found_items(fitted, items)[::-1]
@@ -120,7 +130,32 @@ def _new_user(fitted: Fitted, items: list[Any], texts: list[Any]) -> Queries:
     if texts and not queries.has_words.any():
         outcome = "comes from the items alone" if len(columns) else "is not personal"
         _log.warning(f"The model knows no word of the text, so the list {outcome}.")
-    return queries
+    return (
+        dataclasses.replace(queries, attributes=_described(fitted, profile)) if profile else queries
+    )
+
+
+def _described(fitted: Fitted, profile: Mapping[str, Any]) -> np.ndarray:
+    if "user" not in fitted.encoders:
+        raise InputError(
+            f"This {fitted.name} model has learned from no user table, so it cannot use a profile. "
+            "Fit auto with a user_table."
+        )
+    if not isinstance(profile, Mapping):
+        raise InputError("profile must give a value for each of some columns, as in {'age': 30}.")
+    columns = fitted.tables["user"].table.cells.columns
+    for name in (name for name in profile if key_of(str(name)) not in map(key_of, columns)):
+        raise unknown("column", name, columns, of="the profile")
+    return fitted.encoders["user"].encode(cells_of(profile)).dense
+
+
+def require_rankable(fitted: Fitted, items: np.ndarray) -> None:
+    """Refuses items of which the model knows neither a like nor a feature."""
+    if len(items) and not fitted.rankable[items].any():
+        raise InputError(
+            f"No user likes {str(fitted.histories.item_ids.values[items[0]])!r}, so the model "
+            "knows nothing about it. To rank new items, fit auto with an item_table."
+        )
 
 
 def user_numbers(fitted: Fitted, users: Names) -> np.ndarray:

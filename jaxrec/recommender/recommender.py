@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +15,7 @@ import pandas as pd
 from jaxrec.base.query import Queries
 from jaxrec.data.ids import Ids
 from jaxrec.data.reading import Data, read
+from jaxrec.data.side_tables import TableSource
 from jaxrec.data.titles import Titles, TitleSource
 from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import InputError
@@ -31,9 +32,11 @@ from jaxrec.recommender.queries import (
     item_numbers,
     one_item,
     read_history,
+    require_rankable,
     user_numbers,
 )
 from jaxrec.recommender.storage import Fitted, from_parts, path_digest, to_parts
+from jaxrec.recommender.updating import REFIT_AT, added_share, updated
 from jaxrec.retrieval.lists import in_batches, top_lists
 from jaxrec.retrieval.reasons import effects, similar
 from jaxrec.retrieval.scorer import Scorer
@@ -76,12 +79,46 @@ class Recommender(Fitted):
         """The same model with names for its items, in any form that `read_titles` takes."""
         return dataclasses.replace(self, titles=Titles.of(titles, self.item_ids))
 
+    def update(
+        self,
+        events: "Data | None" = None,
+        item_table: "TableSource | None" = None,
+        user_table: "TableSource | None" = None,
+        **reading: Any,
+    ) -> Self:
+        """A new recommender that also knows these events, users and items. This one is unchanged.
+
+        Ids keep their numbers. An event with a time that the model already has is not counted
+        again. It warns when `refit_is_due`.
+
+        Args:
+            events: new rows with the columns of the training data, in any form that `read` takes.
+            item_table: rows for new items, or new cells for known ones.
+            user_table: the same for users.
+            **reading: as in `read`.
+        """
+        require_own_process()
+        fitted = updated(self, events, {"user": user_table, "item": item_table}, reading)
+        result = type(self)(**{f.name: getattr(fitted, f.name) for f in dataclasses.fields(fitted)})
+        if result.refit_is_due:
+            _log.warning(
+                f"A refit is due: updates have added {added_share(result):.0%} to the events of "
+                "the last one. Run fit on all the events."
+            )
+        return result
+
+    @property
+    def refit_is_due(self) -> bool:
+        """Whether updates have added so many events that a whole fit would rank better."""
+        return added_share(self) >= REFIT_AT
+
     def recommend(
         self,
         users: Names = None,
         *,
         items: Names = None,
         text: Names = None,
+        profile: Mapping[str, Any] | None = None,
         history: "Data | None" = None,
         k: int = 10,
         only: Names = None,
@@ -91,13 +128,14 @@ class Recommender(Fitted):
     ) -> pd.DataFrame:
         """The best `k` items for each user.
 
-        Give `users`, or `items` and `text` alone or together, or `history`; or none for everyone.
+        Give `users`; or any of `items`, `text` and `profile`; or `history`; or none for everyone.
         A user with no like and no word that the model knows gets popular items, with a warning.
 
         Args:
             users: ids of users that the model was fitted on.
             items: the likes of one new user, oldest first, who is called "new" in the result.
             text: that user's words, as one review or several.
+            profile: that user's features, by the columns of the user table.
             history: the items, the reviews or both of some users, in any form that `read` takes.
                 The rows of a user whom the model knows add to their past.
             k: the length of a list, if that many items are left.
@@ -112,7 +150,13 @@ class Recommender(Fitted):
         """
         whom: dict[str, Any] = {"users": users, "items": items, "text": text, "history": history}
         parts = self.recommend_in_parts(
-            **whom, k=k, only=only, exclude=exclude, allow_seen=allow_seen, explain=explain
+            **whom,
+            profile=profile,
+            k=k,
+            only=only,
+            exclude=exclude,
+            allow_seen=allow_seen,
+            explain=explain,
         )
         return pd.concat(parts, ignore_index=True)
 
@@ -155,8 +199,7 @@ class Recommender(Fitted):
         """The items that the model treats most like `item`: `rank`, `item` and a cosine `score`."""
         self._require_personal()
         k, number = checked("k", k, int, least=1), one_item(self, item)
-        if not (self.histories.likes.indices == number).any():
-            raise InputError(f"No user likes {str(item)!r}, so the model knows nothing about it.")
+        require_rankable(self, np.array([number]))
         allowed = allowed_items(self, only, exclude)
         items, scores = similar(self._scorer(False), self.histories, number, k, allowed)
         return self._table(np.arange(len(items)), items, scores)
@@ -168,6 +211,7 @@ class Recommender(Fitted):
         *,
         items: Names = None,
         text: Names = None,
+        profile: Mapping[str, Any] | None = None,
         k: int = 3,
     ) -> pd.DataFrame:
         """The `k` likes of one user, known or new, that do most to raise the score of `item`.
@@ -179,7 +223,7 @@ class Recommender(Fitted):
         """
         self._require_personal()
         k, number = checked("k", k, int, least=1), one_item(self, item)
-        _, query = build_query(self, user, items, text)
+        _, query = build_query(self, user, items, text, profile=profile)
         if len(query) != 1:
             raise InputError("Give one user, or the items of one new user.")
         likes, falls = effects(self._scorer(False), self.histories, query, np.array([number]))
@@ -202,13 +246,14 @@ class Recommender(Fitted):
         *,
         items: Names = None,
         text: Names = None,
+        profile: Mapping[str, Any] | None = None,
         history: "Data | None" = None,
     ) -> Embeddings:
         """The embedding of each user, known or new, whom the arguments of `recommend` describe.
 
         For a VAE it is the Gaussian q(z | user). A model that is not variational gives variance 0.
         """
-        _, queries = build_query(self, users, items, text, history, distinct=False)
+        _, queries = build_query(self, users, items, text, history, profile, distinct=False)
         encode = self._scorer().encode
         mean, log_var = in_batches(lambda query, _: encode(query), queries, len(self.item_ids))
         return Embeddings(mean, np.exp(log_var))
@@ -224,13 +269,15 @@ class Recommender(Fitted):
         *,
         history: "Data | None" = None,
         allow_seen: bool = False,
+        new_items: bool = False,
         **reading: Any,
     ) -> dict[str, float]:
         """Scores lists against the likes in `test`.
 
         The users are those that the model knows or, given `history`, the new users in it. A liked
         item that the model does not know, is a miss, as is one that the user had already seen
-        unless `allow_seen` is set.
+        unless `allow_seen` is set. With `new_items`, only the items that had no event when the
+        model was fitted are ranked, and only likes of those are targets.
 
         Returns:
             The mean of each of `jaxrec.metrics` under keys such as `ndcg@10`, the catalogue's
@@ -239,7 +286,7 @@ class Recommender(Fitted):
             `unknown_targets` and `seen_targets` among them.
         """
         k = checked("k", k, int, least=1)
-        result, _, counts = self._evaluate(test, k, history, allow_seen, reading)
+        result, _, counts = self._evaluate(test, k, history, allow_seen, new_items, reading)
         return result.summary(k) | counts
 
     def evaluate_by_user(
@@ -249,12 +296,13 @@ class Recommender(Fitted):
         *,
         history: "Data | None" = None,
         allow_seen: bool = False,
+        new_items: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
         """The values behind the means of `evaluate`, a row for each user, at one `k` or several."""
         cutoffs = checked("k", k, tuple[int, ...], least=1)
         result, users, _ = self._evaluate(
-            test, max(cutoffs, default=1), history, allow_seen, reading
+            test, max(cutoffs, default=1), history, allow_seen, new_items, reading
         )
         columns = {name: values for k in cutoffs for name, values in result.by_user(k).items()}
         return pd.DataFrame(columns, users.rename("user"))
@@ -300,13 +348,19 @@ class Recommender(Fitted):
             raise InputError(f"{self.name} does not look at what a user likes. Fit another model.")
 
     def _evaluate(
-        self, test: Data, k: int, history: "Data | None", allow_seen: bool, reading: dict[str, Any]
+        self,
+        test: Data,
+        k: int,
+        history: "Data | None",
+        allow_seen: bool,
+        new_items: bool,
+        reading: dict[str, Any],
     ) -> tuple[Evaluation, pd.Index, dict[str, int]]:
         data = read(test, conventions=self.conventions, **reading)
         data = self.titles.identified(data) if self.titles else data
         shown = None if history is None else read_history(self, history)
         check_ids(self.histories, data, shown)
-        task, rows = build_task(self.histories, data, shown, allow_seen)
+        task, rows = build_task(self.histories, data, shown, allow_seen, new_items)
         left_out = int(np.count_nonzero(np.diff(data.likes.indptr))) - len(rows)
         counts = {"users": len(rows), "unknown_users": left_out} | task.counts()
         return evaluate(self._scorer(), task, k), data.user_ids.values[rows], counts

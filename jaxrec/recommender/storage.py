@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,17 @@ from jaxrec.base.model import Model, State
 from jaxrec.base.packing import packed, unpacked
 from jaxrec.base.records import Training
 from jaxrec.base.registry import MODELS, configure
+from jaxrec.data.event_log import EventLog
 from jaxrec.data.ids import Ids
-from jaxrec.data.interactions import Conventions
+from jaxrec.data.interactions import Conventions, Interactions, Source
 from jaxrec.data.ratings import LikeRule
+from jaxrec.data.side_tables import SideTable, StoredTable
 from jaxrec.data.timeline import Scales
 from jaxrec.data.titles import Titles
 from jaxrec.ensemble.plan import named_parts
 from jaxrec.errors import InputError
 from jaxrec.recommender.migrations import migrated
+from jaxrec.text.attributes import TableEncoder
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
 from jaxrec.training.devices import Layout, device_memory
@@ -44,11 +48,34 @@ class Fitted:
     """`[items]`, the scores for a user with no usable history; None for the model's own guess."""
     inputs: tuple[str, ...] = ()
     """A digest of the path of each file that it was fitted on, so that no output replaces one."""
+    log: EventLog | None = None
+    """What an update adds to. A folder of a format before 5 has none."""
+    tables: dict[str, StoredTable] = dataclasses.field(default_factory=dict)
+    """The `user` table and the `item` table, as far as there are any."""
+    encoders: dict[str, TableEncoder] = dataclasses.field(default_factory=dict)
+    """For each of those that the model has learned from."""
+
+    @cached_property
+    def rankable(self) -> np.ndarray:
+        """`[items]`, those that have a like, or features that the model has learned from."""
+        known = self.histories.is_liked.copy()
+        if "item" in self.encoders:
+            known[self.histories.item_ids.find(self.tables["item"].table.ids)] = True
+        return known
+
+
+def stored_tables(data: Interactions) -> dict[str, StoredTable]:
+    tables = {"user": data.user_table, "item": data.item_table}
+    return {role: StoredTable(table.to_bytes()) for role, table in tables.items() if table}
+
+
+def input_digests(*sources: Source | SideTable | None) -> tuple[str, ...]:
+    return tuple(path_digest(file) for each in sources if each for file in each.files)
 
 
 def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     histories = fitted.histories
-    fields = {
+    fields: dict[str, Any] = {
         "model": fitted.name,
         "options": fitted.model.options,
         "conventions": dataclasses.asdict(fitted.conventions),
@@ -56,6 +83,8 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "user_ids": histories.user_ids.values.tolist(),
         "item_ids": histories.item_ids.values.tolist(),
         "inputs": fitted.inputs,
+        "log": None,
+        "encoders": {},
         "titles": fitted.titles and fitted.titles.values.tolist(),
     }
     tree: dict[str, Any] = {"state": fitted.state} | {
@@ -70,6 +99,13 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         tree["profiles"] = histories.profiles._asdict()
     if histories.reader:
         fields["text"], tree["text"] = histories.reader.to_parts()
+    if histories.attributes is not None:
+        tree["attributes"] = histories.attributes
+    if fitted.log:
+        fields["log"], tree["log"] = fitted.log.to_parts()
+    for role, encoder in fitted.encoders.items():
+        fields["encoders"][role], tree[f"{role}_encoder"] = encoder.to_parts()
+    tree["tables"] = {role: table.parquet for role, table in fitted.tables.items()}
     return fields, packed(traverse_util.flatten_dict(tree, sep="/"))
 
 
@@ -96,15 +132,27 @@ def from_parts(
         configure(fields["model"], fields["options"]),
         _placed(tree.get("state", {}), likes.shape, split_layers),
         Training.from_fields(fields["training"]),
-        Conventions(
-            LikeRule(**conventions["rule"]), conventions["choices"], conventions["event_weights"]
-        ),
+        Conventions(**conventions | {"rule": LikeRule(**conventions["rule"])}),
         UserHistories(
-            user_ids, item_ids, likes, seen, profiles, reader, tree.get("recency"), scales
+            user_ids,
+            item_ids,
+            likes,
+            seen,
+            profiles,
+            reader,
+            tree.get("recency"),
+            scales,
+            tree.get("attributes"),
         ),
         fields["titles"] and Titles(item_ids, np.array(fields["titles"], object)),
         jax.device_put(tree.get("fallback")),
         tuple(fields["inputs"]),
+        fields["log"] and EventLog.from_parts(fields["log"], tree["log"]),
+        {role: StoredTable(parquet) for role, parquet in tree.get("tables", {}).items()},
+        {
+            role: TableEncoder.from_parts(columns, tree[f"{role}_encoder"])
+            for role, columns in fields["encoders"].items()
+        },
     )
 
 
