@@ -1,5 +1,6 @@
 """Several models on one split, with paired tests."""
 
+import contextlib
 import dataclasses
 import itertools
 import logging
@@ -36,6 +37,8 @@ from jaxrec.training.validation import settled_protocol
 
 _log = logging.getLogger(__name__)
 
+_COLD = "new_users", "new_items"
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
@@ -43,7 +46,8 @@ class Comparison:
 
     table: pd.DataFrame
     """A row for each model, best first: `ndcg` and its `margin`; its `gap` to the best, with the
-    paired `gap_margin` and corrected `p_value`; `recall`, `coverage`, `seconds` and `options`."""
+    paired `gap_margin` and corrected `p_value`; `recall`, `coverage`, `seconds` and `options`.
+    With tables, `new_users` and `new_items` are the NDCG for those that have no training event."""
     k: int
     users: int
     failures: dict[str, str]
@@ -63,6 +67,11 @@ class Comparison:
                     else {}
                 ),
                 f"recall@{self.k}": f"{row.recall:.4f}",
+                **{
+                    name.replace("_", " "): f"{getattr(row, name):.4f}"
+                    for name in _COLD
+                    if name in self.table
+                },
                 "coverage": f"{row.coverage:.1%}",
                 "fit": f"{row.seconds:.1f} s",
             }
@@ -115,6 +124,7 @@ def compare(
 
     A model that cannot be fitted to the data is left out, with the reason. A comparison over
     time always includes `popular` and `trending`, and `buy_again` if seen items are allowed.
+    With tables it includes `feature_ridge`, and scores new users and new items apart.
 
     Args:
         data: the result of `jaxrec.split` or of `jaxrec.backtests`, or data to split at random.
@@ -146,6 +156,7 @@ def compare(
     simple = ["popular", "trending", *["buy_again"] * allow_seen] * (
         runs[0].protocol != "interactions"
     )
+    simple += ["feature_ridge"] * bool(splits[0].train.user_table or splits[0].train.item_table)
     tuning = None if trials is None and budget is None else {"trials": trials, "budget": budget}
     results, failures = {}, {}
     for label, (model, chosen) in _labelled(models, options or {}, simple).items():
@@ -175,6 +186,7 @@ class _Result(NamedTuple):
     coverage: float
     seconds: float
     options: dict[str, Any]
+    cold: dict[str, float]
 
 
 def _tuned(
@@ -200,10 +212,19 @@ def _result(
     histories = UserHistories.of(parts.train, fit.model, fit.side, run.protocol)
     task, rows = build_task(histories, parts.test, parts.history, allow_seen)
     fallback = fallback_scores(parts.train, run.protocol)
-    result = evaluate(Scorer(fit.model, fit.state, jax.random.key(run.seed), fallback), task, k)
+    score, cold = Scorer(fit.model, fit.state, jax.random.key(run.seed), fallback), {}
+    is_new = np.diff(histories.seen.indptr)[task.queries.users] == 0
+    if parts.train.user_table and parts.history is None and 0 < is_new.sum() < len(is_new):
+        cold["new_users"] = evaluate(score, task[np.flatnonzero(is_new)], k).ndcg(k)
+        task, rows = task[np.flatnonzero(~is_new)], rows[~is_new]
+    if parts.train.item_table:
+        with contextlib.suppress(InputError):  # No test like is of a new item.
+            among_new, _ = build_task(histories, parts.test, parts.history, new_items=True)
+            cold["new_items"] = evaluate(score, among_new, k).ndcg(k)
+    result = evaluate(score, task, k)
     means, users = result.summary(k), parts.test.user_ids.values[rows].astype(str)
     ndcg = pd.Series(result.ndcg_by_user(k), users)
-    return _Result(ndcg, means[f"recall@{k}"], means[f"coverage@{k}"], seconds, chosen)
+    return _Result(ndcg, means[f"recall@{k}"], means[f"coverage@{k}"], seconds, chosen, cold)
 
 
 def _comparison(
@@ -222,6 +243,7 @@ def _comparison(
             for name in ("recall", "coverage", "seconds")
         }
         | {"options": windows[-1].options}
+        | pd.DataFrame([each.cold for each in windows]).mean().to_dict()
         for label, windows in results.items()
     }
     table = _against_best(by_user).join(pd.DataFrame.from_dict(rows, "index"))

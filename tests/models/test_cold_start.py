@@ -1,0 +1,120 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+
+import jaxrec
+from jaxrec.text.attributes import attributes_of
+
+PLAN = "ials(latent=8 regularization=15) + feature_ridge"
+SMALL = {"latent": 8, "learning_rate": 0.02, "steps": 150}
+
+
+def genre(films):
+    return pd.Series(films).str.extract(r"\((.*)\)")[0].to_numpy()
+
+
+@pytest.fixture(scope="module")
+def films(reviews):
+    ids = np.unique(reviews.item)
+    return pd.DataFrame({"item": ids, "genre": genre(ids), "word": [i.split()[1] for i in ids]})
+
+
+@pytest.fixture(scope="module")
+def people(reviews):
+    liked = reviews[reviews.rating > 3]
+    clubs = pd.Series(genre(liked.item)).groupby(liked.user.to_numpy()).agg(lambda g: g.mode()[0])
+    return pd.DataFrame({"user": clubs.index, "club": clubs.to_numpy()})
+
+
+@pytest.fixture(scope="module")
+def old(reviews, films, people):
+    """The events without a fifth of the films and a tenth of the people."""
+    is_new = reviews.item.isin(films.item[::5]) | reviews.user.isin(people.user[::10])
+    return reviews[~is_new].drop(columns="review")
+
+
+@pytest.fixture(scope="module")
+def auto(old, films, people):
+    return jaxrec.fit(old, plan=PLAN, item_table=films, user_table=people)
+
+
+def test_plain_ridge_is_scikit_learns(old, films):
+    data = jaxrec.read(old, item_table=films)
+    rec = jaxrec.fit(data, "feature_ridge", spread=0, evenness=0, regularization=2)
+    rows, liked = attributes_of(data, "item").rows.toarray(), data.likes.sum(axis=0) > 0
+    oracle = Ridge(2, fit_intercept=False).fit(rows[liked], data.likes[[3]].toarray()[0, liked])
+    ours, theirs = rec.scores(data.user_ids.values[3])[0, ~liked], oracle.predict(rows[~liked])
+    np.testing.assert_allclose(ours / ours.max(), theirs / theirs.max(), atol=1e-3)
+
+
+def test_auto_lists_new_and_old_items_together(auto, reviews, films, people):
+    lists = auto.recommend(people.user[1::10])
+    new = lists[lists.item.isin(films.item[::5])]
+    assert 0.02 < len(new) / len(lists) < 0.6
+    assert np.mean(genre(new.item) == people.set_index("user").club[new.user]) > 0.9
+    scores = auto.evaluate(reviews, new_items=True)
+    assert scores["ndcg@10"] > 0.4 and scores["unknown_targets"] == 0
+
+
+def test_a_new_item_is_explained(auto, films):
+    new, others = films.item[0], films[films.index % 5 > 0].groupby("genre").item.first()
+    assert genre(auto.explain(new, items=others, k=1).item) == genre([new])
+
+
+@pytest.mark.parametrize("model", ["auto", "jova_hinge", "vae_hprior", "sequence_vae"])
+def test_a_user_is_served_from_a_profile_alone(model, auto, old, people, tmp_path):
+    rec = auto if model == "auto" else jaxrec.fit(old, model, user_table=people, **SMALL)
+    rec.save(tmp_path)
+    rec, (user, club) = jaxrec.load(tmp_path), people.iloc[0]
+    listed, visitor = rec.recommend(user, k=5), rec.recommend(profile={"Club": club}, k=5)
+    assert (genre(listed.item) == club).all() and listed.item.equals(visitor.item)
+    with pytest.raises(jaxrec.InputError, match="Unknown column 'clb'"):
+        rec.recommend(profile={"clb": club})
+
+
+def test_a_useless_table_changes_nothing(reviews, films, caplog):
+    rng = np.random.default_rng(0)
+    table = films[["item"]].assign(colour=rng.choice(list("abc"), len(films)))
+    many = jaxrec.synthetic_reviews(users=1500).drop(columns="review")
+    given, plain = (
+        jaxrec.fit(many, "jova", latent=4, hidden=(), steps=2, item_table=t) for t in (table, None)
+    )
+    np.testing.assert_array_equal(given.scores("u1"), plain.scores("u1"))
+    assert "No column of the item table says anything" in caplog.text
+
+
+def test_no_held_out_event_reaches_a_feature(log):
+    items = np.unique(log.item)
+    table = pd.DataFrame(
+        {"item": items, "kind": [i[:8] for i in items], "part": [i[:10] for i in items]}
+    )
+    scrambled = log.assign(item=log.item.where(log.time < 280, log.item.to_numpy()[::-1]))
+    first, second = (
+        attributes_of(jaxrec.split(jaxrec.read(each, item_table=table), "time").train, "item")
+        for each in (log, scrambled)
+    )
+    assert first.encoder.columns == second.encoder.columns
+    np.testing.assert_array_equal(first.dense, second.dense)
+    # The check can fail: the events do set the columns' weights.
+    whole = attributes_of(jaxrec.read(scrambled, item_table=table), "item")
+    assert whole.encoder.columns != first.encoder.columns
+
+
+def test_compare_scores_new_users_and_items_apart(old, reviews, films, people):
+    train = jaxrec.read(old, item_table=films, user_table=people)
+    test = reviews.drop(old.index)
+    table = jaxrec.compare(jaxrec.split(train, test=test), ["popular"]).table
+    cold = table[["new_users", "new_items"]]
+    assert (cold.loc["feature_ridge"] > 2 * cold.loc["popular"]).all()
+
+
+def test_an_update_ranks_an_item_that_only_a_table_brings(auto, films, people):
+    table = pd.DataFrame({"item": ["a", "b"], "genre": ["horror", "western"], "word": ["?", None]})
+    updated = auto.update(item_table=table)
+    for club, item in [("horror", "a"), ("western", "b")]:
+        user = people[(people.club == club) & (people.index % 10 > 0)].user.iloc[0]
+        assert updated.recommend(user, only=["a", "b"], k=1).item[0] == item
+    assert dataclasses.astuple(auto.training) == dataclasses.astuple(updated.training)
