@@ -1,8 +1,9 @@
 """What every model promises."""
 
 import dataclasses
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ class ModelContract:
     @pytest.fixture(scope="class")
     @classmethod
     def fitted(cls, config: Model, parts: HeldOutLikes) -> Recommender:
-        return fit(parts.rest, config, progress=False)
+        return fit(parts.rest, config, progress=False, **_needed_tables(config, parts))
 
     def test_learns_planted_structure_if_personal(
         self, fitted: Recommender, parts: HeldOutLikes
@@ -61,8 +62,7 @@ class ModelContract:
         assert ours > 2 * popular if fitted.model.personal else ours <= popular
 
     def test_serves_a_new_user(self, fitted: Recommender, contract_reviews: pd.DataFrame) -> None:
-        films = contract_reviews["item"]
-        westerns = films[films.str.contains("western")].value_counts().index
+        westerns = _westerns(contract_reviews)
         items = fitted.recommend(items=westerns[:8], k=5)["item"]
         assert len(items) == 5 and not items.isin(westerns[:8]).any()
         assert items.isin(westerns).all() == fitted.model.personal
@@ -153,10 +153,53 @@ class ModelContract:
 
     @pytest.fixture(scope="class")
     @classmethod
+    def updated(cls, fitted: Recommender, contract_reviews: pd.DataFrame) -> Recommender | str:
+        """After a new user has liked westerns, one of them new; or why that was refused."""
+        films = [*_westerns(contract_reviews)[:8], "A New Film (western)"]
+        rows = {"user": "newcomer", "item": films, "rating": 5, "review": "Loved the horses."}
+        try:
+            return fitted.update(pd.DataFrame(rows), _films([films[-1], "Unseen (western)"]))
+        except InputError as error:
+            return str(error)
+
+    def test_an_update_adds_users_and_items_or_is_refused(
+        self, fitted: Recommender, updated: Recommender | str, parts: HeldOutLikes
+    ) -> None:
+        if isinstance(updated, str):
+            assert "cannot be updated" in updated
+            return
+        assert updated.user_ids.values.tolist() == [*fitted.user_ids.values, "newcomer"]
+        assert updated.item_ids.values[:-2].equals(fitted.item_ids.values)
+        before, after = (each.evaluate(parts.held)["ndcg@10"] for each in (fitted, updated))
+        assert after > 0.85 * before or not fitted.model.personal
+        lists = updated.recommend(k=10)
+        westerns = lists[lists.user == "newcomer"]["item"].str.contains("western")
+        assert (westerns.mean() > 0.7) == fitted.model.personal
+
+    def test_ranks_new_items_by_their_features_or_refuses(
+        self, config: Model, updated: Recommender | str, parts: HeldOutLikes
+    ) -> None:
+        if not config.reads_tables:
+            if config.personal and not isinstance(updated, str):
+                with pytest.raises(InputError, match="To rank new items"):
+                    updated.recommend(only=["Unseen (western)"])
+            return
+        films = parts.rest.item_ids.values
+        new = films[::5]
+        train = parts.rest.subset(parts.rest.items % 5 > 0).compact()
+        fitted = fit(train, config, item_table=_films(films), progress=False)
+        lists = fitted.recommend(only=new, k=3)
+        favourites = fitted.recommend(exclude=new, k=1).set_index("user")["item"]
+        assert np.mean(_genres(lists["item"]) == _genres(favourites[lists.user])) > 0.7
+        assert (_genres(fitted.similar(new[0], k=3)["item"]) == _genres(new[:1])).all()
+
+    @pytest.fixture(scope="class")
+    @classmethod
     def seeded_lists(cls, config: Model, parts: HeldOutLikes) -> list[pd.DataFrame]:
         """From short fits: two with one seed, and one with another."""
+        tables = _needed_tables(config, parts)
         return [
-            fit(parts.rest, config, seed=seed, epochs=2, progress=False).recommend()
+            fit(parts.rest, config, seed=seed, epochs=2, progress=False, **tables).recommend()
             for seed in (1, 1, 2)
         ]
 
@@ -164,3 +207,20 @@ class ModelContract:
         first, again, other = seeded_lists
         assert_frame_equal(first, again, check_exact=True)
         assert first.equals(other) or not config.deterministic
+
+
+def _westerns(reviews: pd.DataFrame) -> pd.Index:
+    """The most reviewed first."""
+    return reviews["item"][reviews["item"].str.contains("western")].value_counts().index
+
+
+def _genres(films: Iterable[str]) -> np.ndarray:
+    return np.array([film.partition("(")[2][:-1] for film in films])
+
+
+def _films(films: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame({"item": films, "genre": _genres(films)})
+
+
+def _needed_tables(config: Model, parts: HeldOutLikes) -> dict[str, Any]:
+    return {"item_table": _films(parts.rest.item_ids.values)} if config.needs_a_table else {}
