@@ -1,5 +1,6 @@
 """What every experiment binary shares: its data, its folder of results, and how it starts."""
 
+import json
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -26,6 +27,13 @@ def write(name: str, text: str) -> None:
     Path(OUT.value).mkdir(parents=True, exist_ok=True)
     with replacing(Path(OUT.value, name)) as partial:
         partial.write_text(text + "\n", encoding="utf-8")
+
+
+def kept(name: str, measure: Callable[[], Any]) -> Any:
+    """`measure()`, which is kept in --out as JSON, so that a stopped run carries on."""
+    if not (path := Path(OUT.value, f"{name}.json")).exists():
+        write(path.name, json.dumps(measure()))
+    return json.loads(path.read_text())
 
 
 def start(main: Callable[[], None], needs_data: bool = True) -> None:

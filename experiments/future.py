@@ -5,10 +5,10 @@ python -m experiments.future --data=DATA --out=results/future
 A row that has been measured is kept in --out, so a stopped run carries on.
 """
 
-import json
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,28 +17,11 @@ from absl import flags
 
 import jaxrec
 from experiments import binary
+from experiments.logs import beauty, imdb, movielens, retail
 from experiments.tables import interval, markdown
 from jaxrec.errors import unknown
 
 _log = logging.getLogger("jaxrec.experiments")
-
-
-def imdb(folder: Path) -> pd.DataFrame:
-    table = pd.read_parquet(folder / "imdb-reviews.parquet")
-    return table.loc[table.rating > 5, ["user_id", "movie_id", "date"]]
-
-
-def retail(folder: Path) -> pd.DataFrame:
-    table = pd.read_csv(folder / "online-retail.csv.gz").dropna(subset="CustomerID")
-    return table.loc[table.Quantity > 0, ["CustomerID", "StockCode", "InvoiceDate"]]
-
-
-def beauty(folder: Path) -> pd.DataFrame:
-    return pd.read_parquet(folder / "amazon-beauty" / "events.parquet")
-
-
-def movielens(folder: Path) -> pd.DataFrame:
-    return pd.read_parquet(folder / "ml1m-timed" / "events.parquet")
 
 
 class Case(NamedTuple):
@@ -69,7 +52,7 @@ def main() -> None:
         for model in _MODELS.value:
             if model == "buy_again" and not CASES[name].has_repeats:
                 continue
-            result = measured(name, model)
+            result = binary.kept(f"{name}-{model}", partial(measured, name, model))
             for suffix, ndcg in result["ndcg"].items():
                 row = rows.setdefault(name + suffix, {"Users": str(len(ndcg))})
                 row[f"`{model}`"] = interval(pd.Series(ndcg), 4)
@@ -85,20 +68,18 @@ def main() -> None:
 
 def measured(name: str, model: str) -> dict[str, Any]:
     """Each test user's NDCG@10, without and perhaps with repeats, from one fit."""
-    case, kept = CASES[name], Path(binary.OUT.value, f"{name}-{model}.json")
-    if not kept.exists():
-        data = jaxrec.read(case.events(Path(binary.DATA.value)))
-        train = jaxrec.split(data, case.protocol).train
-        started = time.monotonic()
-        fitted = jaxrec.fit(train, model, progress=False, **tuned(train, model))
-        result: dict[str, Any] = {"seconds": time.monotonic() - started, "ndcg": {}}
-        for suffix, allow_seen in [("", False), (", with repeats", True)][: 1 + case.has_repeats]:
-            test = jaxrec.split(data, case.protocol, allow_seen=allow_seen).test
-            scores = fitted.evaluate_by_user(test, allow_seen=allow_seen)["ndcg@10"]
-            result["ndcg"][suffix] = scores.tolist()
-            _log.info(f"{name}{suffix}: {model} scores {scores.mean():.4f}.")
-        binary.write(kept.name, json.dumps(result))
-    return json.loads(kept.read_text())
+    case = CASES[name]
+    data = jaxrec.read(case.events(Path(binary.DATA.value)))
+    train = jaxrec.split(data, case.protocol).train
+    started = time.monotonic()
+    fitted = jaxrec.fit(train, model, progress=False, **tuned(train, model))
+    result: dict[str, Any] = {"seconds": time.monotonic() - started, "ndcg": {}}
+    for suffix, allow_seen in [("", False), (", with repeats", True)][: 1 + case.has_repeats]:
+        test = jaxrec.split(data, case.protocol, allow_seen=allow_seen).test
+        scores = fitted.evaluate_by_user(test, allow_seen=allow_seen)["ndcg@10"]
+        result["ndcg"][suffix] = scores.tolist()
+        _log.info(f"{name}{suffix}: {model} scores {scores.mean():.4f}.")
+    return result
 
 
 def tuned(train: jaxrec.Interactions, model: str) -> dict[str, Any]:
