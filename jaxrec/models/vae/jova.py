@@ -49,7 +49,7 @@ from jaxrec.training.steps import Params, Terms
 from jaxrec.training.tables import Tables, joined, separated
 
 # An item whose features fit a user this well, on the scale of `tamed`, keeps its score.
-_USUAL_FIT = 2.0
+_USUAL_FIT = 3.0
 
 
 class Jova(TextOptions, JointModel):
@@ -91,7 +91,7 @@ class Jova(TextOptions, JointModel):
     feature_weight: Annotated[
         float,
         option("with an item table, weight of feature_ridge for items with few likes", least=0),
-    ] = 1.0
+    ] = 3.0
 
     @property
     def vae(self) -> MultVae:
