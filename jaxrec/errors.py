@@ -1,15 +1,41 @@
 """The exceptions for a user's mistake, and the wording that their messages share."""
 
+import contextlib
+import contextvars
 import difflib
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 # Finding the nearest among more names than this would be a noticeable wait.
 _MOST_SEARCHED = 20_000
+_SUGGESTING = contextvars.ContextVar("suggesting", default=True)
+"""Whether an unknown id's error names the nearest id. That is slow, and tells of other users."""
+
+
+@contextlib.contextmanager
+def without_suggestions() -> Iterator[None]:
+    token = _SUGGESTING.set(False)
+    try:
+        yield
+    finally:
+        _SUGGESTING.reset(token)
 
 
 class InputError(ValueError):
     """Bad data, options or names. The message gives the cause and the remedy."""
+
+    argument = ""
+    """The name of the argument at fault, where that is known."""
+
+
+@contextlib.contextmanager
+def blaming(argument: str) -> Iterator[None]:
+    """Gives its `argument` to any `InputError` that has none."""
+    try:
+        yield
+    except InputError as error:
+        error.argument = error.argument or argument
+        raise
 
 
 class Diverged(InputError):
@@ -27,8 +53,10 @@ def is_out_of_memory(error: Exception) -> bool:
 
 def unknown(kind: str, name: object, valid: Iterable[object], *, of: str = "") -> InputError:
     """The error for a name that is not among `valid`, pointing at the nearest one that is."""
-    names = [str(candidate) for candidate in itertools.islice(valid, _MOST_SEARCHED + 1)]
     message = f"Unknown {kind} {str(name)!r}" + (f" for {of}." if of else ".")
+    if kind in ("user", "item") and not _SUGGESTING.get():
+        return InputError(message)
+    names = [str(candidate) for candidate in itertools.islice(valid, _MOST_SEARCHED + 1)]
     if not names:
         return InputError(f"{message} There are no {kind}s to choose from.")
     if len(names) > _MOST_SEARCHED:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from jaxrec.base.model import Model, TrainingData
+from jaxrec.base.one_query import OneQuery
 from jaxrec.base.query import Queries, zero_rows
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
@@ -55,12 +56,25 @@ class UserHistories:
     def with_recency(self, data: Interactions) -> Self:
         return dataclasses.replace(self, recency=recency_of(data), scales=scales_of(data))
 
+    @cached_property
+    def everyone(self) -> Queries:
+        users = np.arange(len(self.user_ids))
+        return Queries(users, self.likes, self.seen, self.profiles, self.recency, self.attributes)
+
     def queries(self, users: np.ndarray) -> Queries:
         """For known users, by number."""
-        everyone = np.arange(len(self.user_ids))
-        return Queries(
-            everyone, self.likes, self.seen, self.profiles, self.recency, self.attributes
-        )[users]
+        return self.everyone[users]
+
+    def visitor(self, items: np.ndarray, texts: Sequence[str] = ()) -> OneQuery:
+        """For one new user who likes `items`, of which the last is the latest."""
+        likes, later = np.unique(items[::-1], return_index=True)
+        writers, positions = np.zeros(len(texts), int), later.argsort().argsort()
+        return OneQuery(-1, likes, likes, *self._of_new_users(1, texts, writers, positions))
+
+    def lone_likes(self, items: np.ndarray) -> Queries:
+        """For each item, a new user who likes it alone."""
+        likes = binary_matrix(np.arange(len(items)), items, (len(items), len(self.item_ids)))
+        return self.new_queries(likes, likes, [], np.zeros(0, int))
 
     def new_queries(
         self,
@@ -68,24 +82,27 @@ class UserHistories:
         seen: sparse.csr_array,
         texts: Sequence[str],
         writers: np.ndarray,
-        positions: np.ndarray | None = None,
     ) -> Queries:
-        """For new users, one for each row of `likes`. `writers` is the row of each text.
+        """For new users, one for each row of `likes`. `writers` is the row of each text."""
+        rest = self._of_new_users(count := likes.shape[0], texts, writers, np.zeros(likes.nnz))
+        return Queries(np.full(count, -1), likes, seen, *rest)
 
-        `positions` says, for each entry of `likes`, how many of its user's came later.
-        """
-        count, profiles = likes.shape[0], None
+    def _of_new_users(
+        self, count: int, texts: Sequence[str], writers: np.ndarray, positions: np.ndarray
+    ) -> tuple[Profiles | None, np.ndarray | None, np.ndarray | None]:
+        """Their profiles, recency and attributes. `positions` are those of `Recency`."""
+        profiles = self.profiles and Profiles(*(zero_rows(part, count) for part in self.profiles))
         if self.reader and len(texts):
             profiles = self.reader.read(texts, writers, count)
-        elif self.profiles:
-            profiles = self.profiles.take(np.zeros(count, int)).only(np.zeros(count, bool))
         recency = None
         if self.recency is not None:
-            zeros, ones = np.zeros(likes.nnz), np.ones(likes.nnz)
-            facts = Recency(zeros if positions is None else positions, zeros, ones, ones, ones)
-            recency = np.column_stack(facts).astype(np.float32)
-        attributes = None if self.attributes is None else zero_rows(self.attributes, count)
-        return Queries(np.full(count, -1), likes, seen, profiles, recency, attributes)
+            zeros, ones = np.zeros(len(positions)), np.ones(len(positions))
+            recency = np.column_stack(Recency(positions, zeros, ones, ones, ones)).astype("f4")
+        return (
+            profiles,
+            recency,
+            None if self.attributes is None else zero_rows(self.attributes, count),
+        )
 
     def history_queries(self, history: Interactions) -> Queries:
         """For the users of `history`, as new users. Its rows add to the past of those it shares."""

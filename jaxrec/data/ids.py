@@ -1,8 +1,9 @@
 """The user's own ids, and their positions in a matrix."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ import pyarrow as pa
 from pyarrow import compute
 
 from jaxrec.errors import InputError
+
+_FEW = 4096
 
 
 class Ids:
@@ -42,6 +45,10 @@ class Ids:
         if ids is self:
             return np.arange(len(self))
         given = ids.values if isinstance(ids, Ids) else list(ids)
+        if isinstance(given, list) and len(given) <= _FEW:
+            numbers = [self._number(value) for value in given]
+            if None not in numbers:
+                return np.array(numbers, int)
         texts = ids._texts if isinstance(ids, Ids) else [id_text(value) for value in given]
         found = self._texts.get_indexer(texts)
         if len(missing := np.flatnonzero(found < 0)):
@@ -51,6 +58,25 @@ class Ids:
             if not isinstance(given[place], str):
                 found[place] = self._padded.get(texts[place], -1)
         return found
+
+    @cached_property
+    def listed(self) -> list[Any]:
+        return self.values.tolist()
+
+    def _number(self, value: object) -> int | None:
+        """`find` without pandas; None if the id may be here in some other form."""
+        if (number := self._numbers.get(text := id_text(value))) is not None:
+            return number
+        is_plain = text.isascii() and "." not in text and not self._has_other_forms
+        return -1 if is_plain else None
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return dict(zip(map(str, self.listed), itertools.count()))
+
+    @cached_property
+    def _has_other_forms(self) -> bool:
+        return bool(self._padded) or not self._plain.equals(self._texts)
 
     def is_like(self, other: "Ids") -> bool:
         """Whether they are the same ids of the same data, though each was extended by itself."""

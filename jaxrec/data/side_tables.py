@@ -51,6 +51,14 @@ class SideTable:
             cells[name] = pd.concat([kept, column])
         return type(self)(ids, cells, newer.files)
 
+    def over(self, older: Self | None, ids: Ids) -> Self:
+        """A row for each of `ids`, with its own columns and the other ones of `older`."""
+        own, kept = (
+            t.cells.reindex(t.ids.find(ids)).reset_index(drop=True) for t in (self, older or self)
+        )
+        others = [name for name in kept if key_of(name) not in map(key_of, own)]
+        return type(self)(ids, kept[others].join(own))
+
     def to_bytes(self) -> np.ndarray:
         """As a Parquet file."""
         table = self.cells.assign(**{_ID: self.ids.values})

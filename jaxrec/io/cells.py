@@ -11,8 +11,10 @@ from jaxrec.errors import InputError
 # With fewer repeated ids than this, any column could be constant for each id by chance.
 _FEWEST_REPEATS = 10
 NUMBER = r"[-+]?\d*[.,]?\d+"
-_YES, _NO = "true yes y t up positive recommended", "false no n f down negative"
-_WORDS = dict.fromkeys(_YES.split(), "1") | dict.fromkeys([*_NO.split(), "not recommended"], "0")
+YES_WORDS, NO_WORDS = ("true", "yes"), ("false", "no")
+_YES = *YES_WORDS, "y", "t", "up", "positive", "recommended"
+_NO = *NO_WORDS, "n", "f", "down", "negative", "not recommended"
+_WORDS = dict.fromkeys(_YES, "1") | dict.fromkeys(_NO, "0")
 GAPS = ["", "na", "n/a", "nan", "null", "none", "\\n"]
 
 

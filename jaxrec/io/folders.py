@@ -26,7 +26,7 @@ CHECKPOINTS = "unfinished-fit"
 """The folder, in a model folder, of a fit that can be resumed."""
 REPORT = "report.png"
 LOCK = ".lock"
-_MANIFEST = "model.json"
+MANIFEST = "model.json"
 _READ_ATTEMPTS = 20
 _OWN_FILE = re.compile(r"arrays-[0-9a-f]{16}\.safetensors|\..+\.partial|\.tmp\w{6}")
 
@@ -46,7 +46,7 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
 
 
 def holds_model(folder: Path) -> bool:
-    return (folder / _MANIFEST).is_file()
+    return (folder / MANIFEST).is_file()
 
 
 def locked(folder: Path) -> filelock.BaseFileLock:
@@ -72,11 +72,11 @@ def write(
             "sha256": checksum,
         } | fields
         manifest["manifest_sha256"] = _fields_checksum(manifest)
-        with replacing(folder / _MANIFEST) as partial:
+        with replacing(folder / MANIFEST) as partial:
             partial.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
             (folder / REPORT).unlink(missing_ok=True)  # It is the earlier model's.
         if report:
-            with replacing(folder / REPORT, like=folder / _MANIFEST) as partial:
+            with replacing(folder / REPORT, like=folder / MANIFEST) as partial:
                 partial.write_bytes(report)
         for path in folder.iterdir():
             if _OWN_FILE.fullmatch(path.name) and path != _arrays_file(folder, checksum):
@@ -101,7 +101,7 @@ def read(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.n
 def is_own_file(path: Path) -> bool:
     """Whether it is one of the files of a model folder."""
     return holds_model(path.parent) and (
-        path.name == _MANIFEST or bool(_OWN_FILE.fullmatch(path.name))
+        path.name == MANIFEST or bool(_OWN_FILE.fullmatch(path.name))
     )
 
 
@@ -110,12 +110,12 @@ def read_fields(folder: Path) -> dict[str, Any]:
     manifest = _read_manifest(folder)
     recorded = manifest.pop("manifest_sha256", None)
     if (recorded or manifest["jaxrec_format"] != 1) and recorded != _fields_checksum(manifest):
-        raise InputError(f"{folder / _MANIFEST} has been altered. Copy the folder again, or refit.")
+        raise InputError(f"{folder / MANIFEST} has been altered. Copy the folder again, or refit.")
     return manifest
 
 
 def _write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> str:
-    with partial_file(folder, like=folder / _MANIFEST) as partial:
+    with partial_file(folder, like=folder / MANIFEST) as partial:
         mode = partial.stat().st_mode  # safetensors would let only the owner read.
         # It also writes an array's memory as it lies, which scrambles a transposed one.
         contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
@@ -144,10 +144,10 @@ def _fields_checksum(fields: dict[str, Any]) -> str:
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / _MANIFEST
+    path = folder / MANIFEST
     if not path.is_file():
         hint = " Finish its fit with --resume." * (folder / CHECKPOINTS).is_dir()
-        raise InputError(f"{folder} is not a model folder: it has no {_MANIFEST}.{hint}")
+        raise InputError(f"{folder} is not a model folder: it has no {MANIFEST}.{hint}")
     try:
         manifest = json.loads(path.read_bytes())
         version = int(manifest["jaxrec_format"])

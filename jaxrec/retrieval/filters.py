@@ -11,6 +11,7 @@ from scipy import sparse
 
 from jaxrec.blocks import Nonzeros
 from jaxrec.ranking import top_k
+from jaxrec.retrieval.one_list import Cap
 
 
 class Filters(NamedTuple):
@@ -19,6 +20,14 @@ class Filters(NamedTuple):
     own: sparse.csr_array | None = None
     """`[queries, items + 1]`, the only items for each query. The last column marks the queries
     that have such a limit, so that an empty set differs from none."""
+
+    caps: tuple[Cap, ...] = ()
+
+    def allowed_for(self, row: int) -> np.ndarray | None:
+        """`allowed`, within one query's own items."""
+        if self.own is None or not (own := self.own[[row]].toarray()[0] > 0)[-1]:
+            return self.allowed
+        return own[:-1] if self.allowed is None else own[:-1] & self.allowed
 
     def for_rows(self, rows: slice) -> Self:
         return self if self.own is None else self._replace(own=self.own[rows])

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from jaxrec.base.one_query import OneQuery
 from jaxrec.base.query import Queries, Query, padded
 from jaxrec.base.slices import SLICE, Slice, over_slices
 from jaxrec.blocks import Nonzeros
@@ -26,8 +27,11 @@ _MOST_QUERIES = 256
 def top_lists(
     score: Scorer, queries: Queries, k: int, filters: Filters | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The items and the scores of `top_k` for each query, both `[queries, min(k, items)]`."""
-    catalogue, (allowed, own) = queries.history.shape[1], filters or Filters()
+    """The items and the scores of `top_k` for each query, both `[queries, min(k, items)]`.
+
+    It ignores the filters' caps, for which there is `one_by_one`.
+    """
+    catalogue, (allowed, own, _) = queries.history.shape[1], filters or Filters()
     k, where = min(k, catalogue), jax.device_put(allowed)
     # A few rows fit whole. Weights that are split would be gathered to be sliced.
     in_slices = (
@@ -46,6 +50,17 @@ def top_lists(
 
     limits = [own] * (own is not None and len(queries) > 0)
     return in_batches(best, queries, SLICE if in_slices else catalogue, *limits)
+
+
+def one_by_one(
+    rank: Callable[..., tuple[np.ndarray, np.ndarray]], queries: Queries, k: int, filters: Filters
+) -> tuple[np.ndarray, np.ndarray]:
+    """`top_lists`, from what gives the items and the scores of one list."""
+    items, scores = np.full((len(queries), k), -1), np.zeros((len(queries), k), np.float32)
+    for row in range(len(queries)):
+        best, values = rank(OneQuery.of(queries, row), k, filters.allowed_for(row), filters.caps)
+        items[row, : len(best)], scores[row, : len(best)] = best, values
+    return items, scores
 
 
 @partial(jax.jit, static_argnames="k")

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrec.base.model import Gaussian, Model, State
+from jaxrec.base.model import Factorized, Gaussian, Model, State
 from jaxrec.base.query import Query
 from jaxrec.base.slices import Take, picking, whole
 from jaxrec.data.interactions import Interactions
@@ -48,6 +48,11 @@ class Scorer(NamedTuple):
     def signals(self, query: Query) -> list[Array]:
         return self.model.signals(self.state, query, self.key)
 
+    @_in_full_precision
+    def query_vectors(self, query: Query) -> Array:
+        assert isinstance(self.model, Factorized)
+        return self.model.query_vectors(self.state, query, self.key)
+
     @jax.jit
     @_in_full_precision
     def encode(self, query: Query) -> Gaussian:
@@ -64,10 +69,3 @@ def fallback_scores(data: Interactions, protocol: str | None) -> Array:
     if protocol not in ("time", "last"):
         return popularity(data)
     return jnp.asarray(trend(data, USUAL_HALF_LIFE))
-
-
-@jax.jit
-def standardised(scores: Array) -> Array:
-    """Each row with mean 0 and variance 1."""
-    centred = scores - scores.mean(axis=1, keepdims=True)
-    return centred / (jnp.sqrt(jnp.mean(centred**2, axis=1, keepdims=True)) + 1e-12)

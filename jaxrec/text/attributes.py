@@ -19,7 +19,7 @@ from jaxrec.data.spectrum import leading_vectors
 from jaxrec.text.columns import Column, fit_columns
 
 _AXES, _PRIOR_WIDTH = 256, 128
-_PAIRS = 40_000
+_PAIRS, _RIDGE_PENALTY = 40_000, 3.0
 # In standard deviations, how much more alike a useful column makes two items of one user, or two
 # users of one item.
 _LEAST_EFFECT = {"item": 0.06, "user": 0.03}
@@ -67,6 +67,18 @@ class Attributes:
         axes, powers = self.encoder.axes[:, :_PRIOR_WIDTH], self.encoder.powers[:_PRIOR_WIDTH]
         vectors = self.rows @ axes * (powers + 1e-6) ** -0.25
         return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+
+    def filled_in(self, weights: np.ndarray, is_liked: np.ndarray) -> np.ndarray:
+        """`weights`, with a regression on the features for the rows that have some and no like."""
+        if not (is_new := ~is_liked & self.dense.any(axis=1)).any():
+            return weights
+        # A large constant gives an intercept that is all but free of the penalty.
+        inputs, weights = np.pad(self.dense, ((0, 0), (0, 1)), constant_values=10), weights.copy()
+        gram = inputs[is_liked].T @ inputs[is_liked] + _RIDGE_PENALTY * np.eye(inputs.shape[1])
+        weights[is_new] = inputs[is_new] @ np.linalg.solve(
+            gram, inputs[is_liked].T @ weights[is_liked]
+        )
+        return weights
 
 
 def attributes_of(data: Interactions, role: str) -> Attributes | None:

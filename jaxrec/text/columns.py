@@ -1,5 +1,7 @@
 """One column of a table of users or items as numbers: words, tags, amounts or vectors."""
 
+import contextlib
+import datetime
 import itertools
 import re
 from collections import Counter
@@ -126,6 +128,16 @@ def numbers(cells: pd.Series) -> np.ndarray:
     amounts = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
     amounts = amounts.to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(amounts), amounts, np.nan)
+
+
+def amount_of(text: str) -> float:
+    """One plain number or ISO date as `numbers` would read it, and else NaN."""
+    with contextlib.suppress(ValueError):
+        return float(text)
+    with contextlib.suppress(ValueError):
+        moment = datetime.datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+    return np.nan
 
 
 def _terms(cells: pd.DataFrame, kind: Kind) -> list[list[str]]:

@@ -8,6 +8,7 @@ w times as far from being a gap.
 
 import logging
 import math
+from functools import partial
 from typing import Annotated, ClassVar
 
 import jax
@@ -30,6 +31,7 @@ _log = logging.getLogger(__name__)
 
 # A sweep starts from the last one's answer, so it needs fewer steps than a new user does.
 _SWEEP_STEPS, _FOLD_IN_STEPS = 2, 20
+_SHORT_HISTORY = 64
 
 
 class Ials(Factorized, DirectModel):
@@ -87,18 +89,26 @@ class Ials(Factorized, DirectModel):
         return {"users": users, "items": items}
 
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:
-        def fold_in() -> Array:
+        def fold_in(entries: slice) -> Array:
             start = jnp.zeros((len(query.user), self.latent), state["items"].dtype)
             likes = query.weighted(self.weight_power, self.half_life)
             return refine(
-                Pieces(likes.rows, likes.columns[:, None], likes.values[:, None]),
+                Pieces(
+                    likes.rows[entries], likes.columns[entries, None], likes.values[entries, None]
+                ),
                 start,
                 state["items"],
                 self.confidence,
                 _FOLD_IN_STEPS,
             )
 
-        return stored_or_folded(state["users"], query, fold_in)
+        def fold_in_without_padding() -> Array:
+            ways = partial(fold_in, slice(None)), partial(fold_in, slice(_SHORT_HISTORY))
+            return jax.lax.cond(query.history.values[_SHORT_HISTORY:].any(), *ways)
+
+        is_one = len(query.user) == 1
+        way = fold_in_without_padding if is_one else partial(fold_in, slice(None))
+        return stored_or_folded(state["users"], query, way)
 
     def item_vectors(self, state: State) -> Array:
         return state["items"]

@@ -27,7 +27,6 @@ from jaxrec.errors import InputError
 from jaxrec.models.linear.item_knn import ItemKnn
 from jaxrec.models.parts import times_table
 from jaxrec.ranking import top_k
-from jaxrec.retrieval.scorer import standardised
 from jaxrec.text.attributes import Attributes
 
 _MOST_TERMS, _TERMS_AT_ONCE = 48, 8
@@ -117,7 +116,9 @@ class FeatureRidge(DirectModel):
 
 def tamed(scores: Array) -> Array:
     """Each row standardised, and its long tail shortened so that it is about linear in log-odds."""
-    return jnp.arcsinh(standardised(scores))
+    return jnp.arcsinh(
+        jax.nn.standardize(scores, variance=scores.var(1, keepdims=True), epsilon=1e-24)
+    )
 
 
 def _strongest(rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

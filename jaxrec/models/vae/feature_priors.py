@@ -19,7 +19,6 @@ from jaxrec.training.steps import Params
 _INPUT_SCALE = 3.0
 # The prior counts as this many likes.
 _STRENGTH = 0.25
-_RIDGE_PENALTY = 3.0
 
 
 def init_prior(key: Array, attributes: Attributes | None, latent: int) -> Params:
@@ -52,13 +51,7 @@ def from_prior_to(posterior: Gaussian, params: Params, query: Query) -> Gaussian
 
 def with_new_items(weights: Array, data: TrainingData, axis: int = 0) -> Array:
     """`weights`, with their prior mean for the items that have features and no like."""
-    if data.side.item_attributes is None:
+    if not (attributes := data.side.item_attributes):
         return weights
-    features, is_liked = data.side.item_attributes.dense, data.likes.sum(axis=0) > 0
-    if not (is_new := ~is_liked & features.any(axis=1)).any():
-        return weights
-    rows = np.moveaxis(np.array(weights), axis, 0)
-    inputs = np.column_stack([features, np.full(len(features), 10, np.float32)])
-    gram = inputs[is_liked].T @ inputs[is_liked] + _RIDGE_PENALTY * np.eye(inputs.shape[1])
-    rows[is_new] = inputs[is_new] @ np.linalg.solve(gram, inputs[is_liked].T @ rows[is_liked])
+    rows = attributes.filled_in(np.moveaxis(np.asarray(weights), axis, 0), data.likes.sum(0) > 0)
     return jnp.asarray(np.moveaxis(rows, 0, axis))

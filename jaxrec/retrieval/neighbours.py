@@ -1,0 +1,75 @@
+"""How alike a model finds two items, and each item's nearest neighbours."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from jaxrec.base.histories import UserHistories
+from jaxrec.ranking import top_k
+from jaxrec.retrieval.lists import in_batches
+from jaxrec.retrieval.one_list import OneScorer, best_items
+from jaxrec.retrieval.scorer import Scorer
+from jaxrec.text.attributes import Attributes
+
+_CELLS_AT_ONCE = 1 << 23
+Rows = Callable[[np.ndarray], np.ndarray]
+"""Gives `[some items, all items]`, the similarity of each of some items to every other."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Cosines:
+    """The cosine of two embeddings. If either item has no like, their features count as much."""
+
+    vectors: np.ndarray
+    is_liked: np.ndarray
+    features: sparse.csr_array | None
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, is_liked: np.ndarray, attributes: Attributes | None) -> Self:
+        vectors = attributes.filled_in(vectors, is_liked) if attributes else vectors
+        centred = vectors - vectors[is_liked].mean(axis=0)  # What all share is only popularity.
+        unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
+        return cls(unit.astype(np.float32), is_liked, attributes.rows if attributes else None)
+
+    def __call__(self, items: np.ndarray) -> np.ndarray:
+        cosines = self.vectors[items] @ self.vectors.T
+        if self.features is None:
+            return cosines
+        by_features = (self.features @ self.features[items].T.toarray()).T
+        are_liked = self.is_liked[items, None] & self.is_liked
+        return np.where(are_liked, cosines, (cosines + by_features) / 2)
+
+
+def by_scores(scorer: Scorer, score_one: OneScorer, histories: UserHistories) -> Rows:
+    """For a model without embeddings: the scores of a user who likes only that item."""
+
+    def rows(items: np.ndarray) -> np.ndarray:
+        if len(items) == 1:
+            scores = score_one(histories.visitor(items))[None].copy()
+        else:
+            queries, catalogue = histories.lone_likes(items), len(histories.item_ids)
+            scores = in_batches(lambda query, _: scorer(query), queries, catalogue)
+        scores[np.arange(len(items)), items] = 0
+        return scores / np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-12)
+
+    return rows
+
+
+def neighbours(
+    rows: Rows, items: np.ndarray, k: int, allowed: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Some of the items at a time, with their neighbours and scores as `top_k` gives them."""
+    if len(items) == 1:
+        best = best_items(scores := rows(items)[0], k, items, allowed)
+        yield items, best[None], scores[best][None]
+        return
+    size = int(np.clip(_CELLS_AT_ONCE // len(allowed), 1, max(len(items), 1)))
+    for start in range(0, len(items), size):
+        some = items[start : start + size]
+        scores = rows(padded := np.resize(some, size))  # One shape is compiled once.
+        scores[np.arange(size), padded] = -np.inf
+        best, values = (np.asarray(part)[: len(some)] for part in top_k(scores, k, where=allowed))
+        yield some, best, values
