@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from jaxrec.base.one_query import OneQuery
 from jaxrec.base.query import Queries
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.data.item_files import filter_of
 from jaxrec.data.reading import Data, read
 from jaxrec.data.side_tables import cells_of
-from jaxrec.errors import InputError, unknown
+from jaxrec.errors import InputError, blaming, unknown
 from jaxrec.io.files import number_rows
 from jaxrec.io.names import key_of
 from jaxrec.recommender.storage import Fitted
@@ -26,6 +27,8 @@ _log = logging.getLogger(__name__)
 
 Names: TypeAlias = Iterable[object] | str | int | None
 """One id or title, or several."""
+Rule: TypeAlias = Mapping[str, Any] | None
+"""A value for each of some columns of the item table."""
 NEW_USER = "new"
 
 
@@ -46,7 +49,8 @@ def build_query(
     if one_new_user + (users is not None) + (history is not None) > 1:
         raise InputError("Give only one of: users; any of items, text and profile; history.")
     if one_new_user:
-        return pd.Index([NEW_USER]), _new_user(fitted, _as_list(items), _as_list(text), profile)
+        query = one_query(fitted, None, items, text, profile)
+        return pd.Index([NEW_USER]), query.as_queries(len(histories.item_ids))
     if history is not None:
         data = read_history(fitted, history)
         _known_items(fitted, data.item_ids.values)
@@ -56,22 +60,29 @@ def build_query(
     return histories.user_ids.values[rows], histories.queries(rows)
 
 
-def allowed_items(fitted: Fitted, only: Names, exclude: Names) -> np.ndarray | None:
-    """`[items]`, those that a list may hold; None for all."""
+def filters_of(
+    fitted: Fitted, only: Names, exclude: Names, where: Rule = None, max_per: Rule = None
+) -> Filters:
+    """Those that hold for everyone."""
     if isinstance(only, Mapping) or isinstance(exclude, Mapping):
-        raise InputError("There is no user here, so only and exclude must be lists of items.")
-    if only is None and exclude is None:
-        return None
+        raise InputError("only and exclude must be lists of items here.")
+    if only is None and exclude is None and not (where or max_per):
+        return Filters()
     allowed = np.full(len(fitted.histories.item_ids), only is None)
-    allowed[chosen := _known_items(fitted, _as_list(only), needed=True)] = True
-    if "item" in fitted.tables and fitted.model.personal:
-        require_rankable(fitted, chosen)
-    allowed[_known_items(fitted, _as_list(exclude))] = False
-    return allowed
+    with blaming("only"):
+        allowed[chosen := _known_items(fitted, _as_list(only), needed=True)] = True
+        if "item" in fitted.tables and fitted.model.personal:
+            require_rankable(fitted, chosen)
+    with blaming("exclude"):
+        allowed[_known_items(fitted, _as_list(exclude))] = False
+    with blaming("where"):
+        allowed &= fitted.item_columns.where(where) if where else True
+    with blaming("max_per"):
+        return Filters(allowed, None, fitted.item_columns.caps(max_per) if max_per else ())
 
 
 def filtered(
-    fitted: Fitted, labels: pd.Index, queries: Queries, only: Any, exclude: Any
+    fitted: Fitted, labels: pd.Index, queries: Queries, only: Any, exclude: Any, **rules: Rule
 ) -> tuple[Queries, Filters]:
     """Applies filters, each of which is for everyone or maps some users to their own items."""
     only, exclude = (
@@ -84,7 +95,16 @@ def filtered(
         queries, exclude = dataclasses.replace(queries, exclude=banned), None
     if isinstance(only, Mapping):
         own, only = _own_items(fitted, labels, only), None
-    return queries, Filters(allowed_items(fitted, only, exclude), own)
+    return queries, filters_of(fitted, only, exclude, **rules)._replace(own=own)
+
+
+def own_filter(fitted: Fitted, user: object, given: Any) -> Names:
+    """One user's items, from a filter that may map some users to their own."""
+    if not isinstance(given, Mapping):
+        return given
+    ids = Ids([NEW_USER]) if user is None else fitted.histories.user_ids
+    is_own = ids.find(given) == ids.find([NEW_USER if user is None else user])[0]
+    return next(itertools.compress(given.values(), is_own), None)
 
 
 def _own_items(fitted: Fitted, labels: pd.Index, given: Mapping[object, Names]) -> sparse.csr_array:
@@ -105,7 +125,8 @@ def _own_items(fitted: Fitted, labels: pd.Index, given: Mapping[object, Names]) 
 
 
 def one_item(fitted: Fitted, item: object) -> int:
-    return int(_known_items(fitted, [item], needed=True)[0])
+    with blaming("item"):
+        return int(_known_items(fitted, [item], needed=True)[0])
 
 
 def read_history(fitted: Fitted, history: Data) -> Interactions:
@@ -115,24 +136,32 @@ def read_history(fitted: Fitted, history: Data) -> Interactions:
     return fitted.titles.identified(data) if fitted.titles else data
 
 
-def _new_user(
-    fitted: Fitted, items: list[Any], texts: list[Any], profile: Mapping[str, Any] | None
-) -> Queries:
-    if texts:
-        _require_reader(fitted)
-    found = _found_items(fitted, items)[::-1]
-    columns, later = np.unique(found[found >= 0], return_index=True)  # The last item is the latest.
-    likes = binary_matrix(np.zeros_like(columns), columns, (1, len(fitted.histories.item_ids)))
-    texts = [text if isinstance(text, str) else "" for text in texts]
-    queries = fitted.histories.new_queries(
-        likes, likes, texts, np.zeros(len(texts), int), later.argsort().argsort()
-    )
-    if texts and not queries.has_words.any():
-        outcome = "comes from the items alone" if len(columns) else "is not personal"
+def one_query(
+    fitted: Fitted,
+    user: Any = None,
+    items: Names = None,
+    text: Names = None,
+    profile: Mapping[str, Any] | None = None,
+) -> OneQuery:
+    """That of a known user, or else of the visitor whom the other arguments describe."""
+    if user is not None:
+        with blaming("user"):
+            if any(each is not None for each in (items, text, profile)):
+                raise InputError("Give either a user, or any of items, text and profile.")
+            if len(rows := user_numbers(fitted, user)) != 1:
+                raise InputError("Give one user, or the items of one new user.")
+        return OneQuery.of(fitted.histories.everyone, rows[0])
+    with blaming("text"):
+        if texts := [each if isinstance(each, str) else "" for each in _as_list(text)]:
+            _require_reader(fitted)
+    with blaming("items"):
+        found = _found_items(fitted, _as_list(items))
+    query = fitted.histories.visitor(found[found >= 0], texts)
+    if texts and query.profiles and not query.profiles.reviews.any():
+        outcome = "comes from the items alone" if len(query.likes) else "is not personal"
         _log.warning(f"The model knows no word of the text, so the list {outcome}.")
-    return (
-        dataclasses.replace(queries, attributes=_described(fitted, profile)) if profile else queries
-    )
+    with blaming("profile"):
+        return query._replace(attributes=_described(fitted, profile)) if profile else query
 
 
 def _described(fitted: Fitted, profile: Mapping[str, Any]) -> np.ndarray:
@@ -151,7 +180,7 @@ def _described(fitted: Fitted, profile: Mapping[str, Any]) -> np.ndarray:
 
 def require_rankable(fitted: Fitted, items: np.ndarray) -> None:
     """Refuses items of which the model knows neither a like nor a feature."""
-    if len(items) and not fitted.rankable[items].any():
+    if len(items) and not (fitted.histories.is_liked[items].any() or fitted.rankable[items].any()):
         raise InputError(
             f"No user likes {str(fitted.histories.item_ids.values[items[0]])!r}, so the model "
             "knows nothing about it. To rank new items, fit auto with an item_table."
@@ -165,7 +194,7 @@ def user_numbers(fitted: Fitted, users: Names) -> np.ndarray:
         return np.arange(len(ids))
     rows = ids.find(listed := _as_list(users))
     if (rows < 0).any():
-        error = unknown("user", listed[int(rows.argmin())], ids.values)
+        error = unknown("user", listed[int(rows.argmin())], ids.listed)
         raise InputError(f"{error} For a new user, give their items or history.")
     return rows
 
@@ -188,10 +217,11 @@ def _found_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray
     ids, titles = fitted.histories.item_ids, fitted.titles
     columns = (titles or ids).find(items)
     if missing := np.sum(columns < 0):
-        names = itertools.chain(ids.values, filter(None, titles.values) if titles else ())
-        error = unknown("item", items[int(columns.argmin())], names)
+        names = itertools.chain(ids.listed, filter(None, titles.values) if titles else ())
+        first = items[int(columns.argmin())]
         if needed and missing == len(columns):
-            raise error
+            raise unknown("item", first, names)
+        error = unknown("item", first, names)
         _log.warning(f"{error} Left out as unknown: {missing} of {len(columns)} items.")
     return columns
 

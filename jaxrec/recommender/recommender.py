@@ -4,47 +4,49 @@ import dataclasses
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from jaxrec.base.query import Queries
 from jaxrec.data.ids import Ids
 from jaxrec.data.reading import Data, read
-from jaxrec.data.side_tables import TableSource
+from jaxrec.data.side_tables import IdHint, StoredTable, TableSource, read_side_table
 from jaxrec.data.titles import Titles, TitleSource
 from jaxrec.ensemble.auto import Auto
-from jaxrec.errors import InputError
+from jaxrec.errors import InputError, blaming, without_suggestions
 from jaxrec.evaluation.evaluator import Evaluation, evaluate
 from jaxrec.evaluation.tasks import build_task, check_ids
 from jaxrec.io import folders
 from jaxrec.options import checked
 from jaxrec.recommender import report
+from jaxrec.recommender.engine import Engine
+from jaxrec.recommender.listing import all_neighbours, lines, recommendations
 from jaxrec.recommender.queries import (
     Names,
-    allowed_items,
+    Rule,
     build_query,
     filtered,
+    filters_of,
     item_numbers,
     one_item,
+    one_query,
+    own_filter,
     read_history,
     require_rankable,
     user_numbers,
 )
 from jaxrec.recommender.storage import Fitted, from_parts, path_digest, to_parts
 from jaxrec.recommender.updating import REFIT_AT, added_share, updated
-from jaxrec.retrieval.lists import in_batches, top_lists
-from jaxrec.retrieval.reasons import effects, similar
-from jaxrec.retrieval.scorer import Scorer
+from jaxrec.retrieval.lists import in_batches
+from jaxrec.retrieval.neighbours import neighbours
+from jaxrec.retrieval.reasons import effects
 from jaxrec.training.devices import is_writer, require_own_process
 
 _log = logging.getLogger(__name__)
-
-_ROWS_PER_PART = 1 << 18
 
 
 class Embeddings(NamedTuple):
@@ -77,7 +79,40 @@ class Recommender(Fitted):
 
     def with_titles(self, titles: TitleSource) -> Self:
         """The same model with names for its items, in any form that `read_titles` takes."""
-        return dataclasses.replace(self, titles=Titles.of(titles, self.item_ids))
+        return self._changed(titles=Titles.of(titles, self.item_ids))
+
+    def with_item_table(self, table: TableSource, encoding: str = "utf-8") -> Self:
+        """The same model with these columns for `where` and `max_per`, such as today's stock.
+
+        A column replaces any of its name, and is empty for an item that the table lacks. Nothing
+        is learned from it; for that there is `update`.
+        """
+        hint = IdHint(self.item_ids, self.log.columns.get("item", "") if self.log else "")
+        given = read_side_table(table, "item", hint, encoding)
+        kept = self.tables["item"].table if "item" in self.tables else None
+        tables = self.tables | {"item": StoredTable(given.over(kept, self.item_ids).to_bytes())}
+        return self._changed(
+            tables=tables, titles=Titles.in_table(given, self.item_ids, self.titles)
+        )
+
+    def with_index(self, recall: float = 0.95) -> Self:
+        """The same model, with an approximate index that makes single lists faster.
+
+        It is for `ials`, `svd` or `mf` on a large catalogue, and needs the extra `index`. It aims
+        to find that share of the exact top 10, and `index_recall` is the share that it was
+        measured to find. Scores stay exact. The index is not saved.
+        """
+        indexed = self._changed()
+        vars(indexed)["_prepared"] = self._engine.indexed(
+            checked("recall", recall, float, above=0, most=1)
+        )
+        _log.info(f"The index finds {indexed.index_recall:.1%} of the exact top 10.")
+        return indexed
+
+    @property
+    def index_recall(self) -> float | None:
+        """That of the index, if `with_index` has built one."""
+        return self._engine.index.recall if self._engine.index else None
 
     def update(
         self,
@@ -123,6 +158,8 @@ class Recommender(Fitted):
         k: int = 10,
         only: Names = None,
         exclude: Names = None,
+        where: Rule = None,
+        max_per: Rule = None,
         allow_seen: bool = False,
         explain: bool = False,
     ) -> pd.DataFrame:
@@ -141,6 +178,8 @@ class Recommender(Fitted):
             k: the length of a list, if that many items are left.
             only: the items to choose from, if not all; or a dict from some users to their own.
             exclude: items never to list; or a dict from some users to their own.
+            where: conditions on the item table, as in `{"category": "Toys", "price": {"<": 20}}`.
+            max_per: the most items in a list that share a value, as in `{"brand": 2}`.
             allow_seen: whether a user's own items may be listed.
             explain: whether to name the main cause of each line, as `Recommender.explain` does.
 
@@ -149,60 +188,82 @@ class Recommender(Fitted):
             there are titles or `explain` is set.
         """
         whom: dict[str, Any] = {"users": users, "items": items, "text": text, "history": history}
+        rules = {"only": only, "exclude": exclude, "where": where, "max_per": max_per}
         parts = self.recommend_in_parts(
             **whom,
             profile=profile,
             k=k,
-            only=only,
-            exclude=exclude,
+            **rules,
             allow_seen=allow_seen,
             explain=explain,
         )
         return pd.concat(parts, ignore_index=True)
+
+    def recommend_one(
+        self,
+        user: object = None,
+        items: Names = None,
+        text: Names = None,
+        k: int = 10,
+        *,
+        profile: Mapping[str, Any] | None = None,
+        only: Names = None,
+        exclude: Names = None,
+        where: Rule = None,
+        max_per: Rule = None,
+        allow_seen: bool = False,
+    ) -> list[tuple[Any, float]]:
+        """One list, as `(item, score)` pairs, in about a millisecond. It is safe from any thread.
+
+        It is the list that `recommend` gives for a known `user`, or for the visitor whom `items`,
+        `text` and `profile` describe. The first call compiles the model.
+        """
+        with blaming("k"):
+            k = checked("k", k, int, least=1)
+        with without_suggestions():
+            query = one_query(self, user, items, text, profile)
+            only, exclude = (own_filter(self, user, each) for each in (only, exclude))
+            allowed, _, caps = filters_of(self, only, exclude, where, max_per)
+        query = query._replace(exclude=query.exclude[:0]) if allow_seen else query
+        ranked, scores = self._engine.rank(query, min(k, len(self.item_ids)), allowed, caps)
+        ids = self.item_ids.listed
+        return [(ids[n], score) for n, score in zip(ranked.tolist(), scores.tolist(), strict=True)]
 
     def recommend_in_parts(
         self, *, k: int = 10, allow_seen: bool = False, explain: bool = False, **request: Any
     ) -> Iterator[pd.DataFrame]:
         """`recommend`, for some users at a time, so that the lists need not all fit in memory."""
         k = min(checked("k", k, int, least=1), len(self.item_ids))
-        only, exclude = request.pop("only", None), request.pop("exclude", None)
+        rules = {name: request.pop(name, None) for name in ("only", "exclude", "where", "max_per")}
         labels, queries = build_query(self, **request)
         queries = queries.allowing_seen() if allow_seen else queries
-        queries, filters = filtered(self, labels, queries, only, exclude)
+        queries, filters = filtered(self, labels, queries, **rules)
         if explain:
             self._require_personal()
-        if (blank := queries.blank).any():
-            which, first = (
-                "impersonal" if self.fallback is None else "popular",
-                labels[blank.argmax()],
-            )
-            _log.warning(
-                f"Users with no usable history, who get {which} items: {blank.sum()}, "
-                f"such as {str(first)!r}."
-            )
-        score, size = self._scorer(), max(256, _ROWS_PER_PART // k // 256 * 256)
-
-        def part(rows: slice) -> pd.DataFrame:
-            ranked, scores = top_lists(score, queries[rows], k, filters.for_rows(rows))
-            lists, places = np.nonzero(ranked >= 0)
-            table = self._table(places, ranked[lists, places], scores[lists, places])
-            table.insert(0, "user", labels[rows][lists])
-            if explain:
-                table["because"] = self._main_causes(queries[rows], ranked)
-            return table
-
-        return (part(slice(start, start + size)) for start in range(0, len(queries) or 1, size))
+        return recommendations(self, self._engine, labels, queries, k, filters, explain)
 
     def similar(
-        self, item: object, k: int = 10, *, only: Names = None, exclude: Names = None
+        self,
+        item: object = None,
+        k: int = 10,
+        *,
+        only: Names = None,
+        exclude: Names = None,
+        where: Rule = None,
     ) -> pd.DataFrame:
-        """The items that the model treats most like `item`: `rank`, `item` and a cosine `score`."""
+        """The items that the model treats most like `item`: `rank`, `item` and a cosine `score`.
+
+        With no `item` it gives the neighbours of every item, which is named in the column `source`.
+        """
         self._require_personal()
-        k, number = checked("k", k, int, least=1), one_item(self, item)
-        require_rankable(self, np.array([number]))
-        allowed = allowed_items(self, only, exclude)
-        items, scores = similar(self._scorer(False), self.histories, number, k, allowed)
-        return self._table(np.arange(len(items)), items, scores)
+        k = min(checked("k", k, int, least=1), len(self.item_ids))
+        allowed = filters_of(self, only, exclude, where).allowed
+        allowed = self.rankable if allowed is None else allowed & self.rankable
+        if item is None:
+            return all_neighbours(self, self._engine, k, allowed)
+        with blaming("item"):
+            require_rankable(self, items := np.array([one_item(self, item)]))
+        return lines(self, *next(neighbours(self._engine.similarities, items, k, allowed))[1:])
 
     def explain(
         self,
@@ -223,20 +284,22 @@ class Recommender(Fitted):
         """
         self._require_personal()
         k, number = checked("k", k, int, least=1), one_item(self, item)
-        _, query = build_query(self, user, items, text, profile=profile)
-        if len(query) != 1:
+        if all(each is None for each in (user, items, text, profile)):
             raise InputError("Give one user, or the items of one new user.")
-        likes, falls = effects(self._scorer(False), self.histories, query, np.array([number]))
+        query, score = (
+            one_query(self, user, items, text, profile),
+            self._engine.score_without_fallback,
+        )
+        likes, falls = effects(score, self.histories, query, np.array([number]))
         order = np.argsort(-falls[:, 0], kind="stable")[:k]
-        table = self._table(np.arange(len(order)), likes[order], falls[order, 0])
-        return table.rename(columns={"score": "effect"})
+        return lines(self, likes[order][None], falls[order].T).rename(columns={"score": "effect"})
 
     def scores(self, users: Names = None, items: Names = None) -> np.ndarray:
         """`[users, items]`, the scores that lists are ranked by, seen items included.
 
         Rows and columns come in the order given, or else in that of `user_ids` and `item_ids`.
         """
-        score, queries = self._scorer(), self.histories.queries(user_numbers(self, users))
+        score, queries = self._engine.scorer, self.histories.queries(user_numbers(self, users))
         columns = None if items is None else jnp.asarray(item_numbers(self, items))
         return in_batches(lambda query, _: score(query, columns), queries, len(self.item_ids))
 
@@ -254,7 +317,7 @@ class Recommender(Fitted):
         For a VAE it is the Gaussian q(z | user). A model that is not variational gives variance 0.
         """
         _, queries = build_query(self, users, items, text, history, profile, distinct=False)
-        encode = self._scorer().encode
+        encode = self._engine.scorer.encode
         mean, log_var = in_batches(lambda query, _: encode(query), queries, len(self.item_ids))
         return Embeddings(mean, np.exp(log_var))
 
@@ -316,32 +379,23 @@ class Recommender(Fitted):
         """Whether that file held some of its training data."""
         return path_digest(Path(path)) in self.inputs
 
-    def _scorer(self, fall_back: bool = True) -> Scorer:
+    @property
+    def _engine(self) -> Engine:
         require_own_process()
-        key = jax.random.key(self.training.seed)
-        return Scorer(self.model, self.state, key, self.fallback if fall_back else None)
+        return self._prepared
 
-    def _table(self, places: np.ndarray, items: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
-        columns = {"rank": places + 1, "item": self.item_ids.values[items], "score": scores}
-        if self.titles:
-            columns["title"] = pd.array(self.titles.values[items], dtype=str)
-        return pd.DataFrame(columns)
+    @cached_property
+    def _prepared(self) -> Engine:
+        return Engine(self)
 
-    def _main_causes(self, queries: Queries, ranked: np.ndarray) -> Any:
-        """For each line, the title or else the id of its main cause; empty if no like helps."""
-        causes = []
-        for row, listed in enumerate(ranked):
-            listed = listed[listed >= 0]
-            likes, falls = effects(
-                self._scorer(False), self.histories, queries[row : row + 1], listed
-            )
-            # A last row of zeros wins where no like raises the score.
-            strongest = np.vstack([falls, np.zeros(len(listed))]).argmax(axis=0)
-            causes += np.append(likes, -1)[strongest].tolist()
-        names = self.item_ids.values.astype(str).to_numpy(object)
-        if self.titles:
-            names = np.where(self.titles.values != "", self.titles.values, names)
-        return pd.array(np.append(names, "")[causes], dtype=str)
+    def _changed(self, **fields: Any) -> Self:
+        """A copy that shares what has been compiled, so the fields must not affect a score."""
+        changed = dataclasses.replace(self, **fields)
+        vars(changed)["_prepared"] = self._engine
+        return changed
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def _require_personal(self) -> None:
         if not self.model.personal:
@@ -363,7 +417,7 @@ class Recommender(Fitted):
         task, rows = build_task(self.histories, data, shown, allow_seen, new_items)
         left_out = int(np.count_nonzero(np.diff(data.likes.indptr))) - len(rows)
         counts = {"users": len(rows), "unknown_users": left_out} | task.counts()
-        return evaluate(self._scorer(), task, k), data.user_ids.values[rows], counts
+        return evaluate(self._engine.scorer, task, k), data.user_ids.values[rows], counts
 
 
 def load(folder: str | os.PathLike[str], *, split_layers: bool | None = None) -> Recommender:

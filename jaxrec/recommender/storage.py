@@ -28,7 +28,8 @@ from jaxrec.data.titles import Titles
 from jaxrec.ensemble.plan import named_parts
 from jaxrec.errors import InputError
 from jaxrec.recommender.migrations import migrated
-from jaxrec.text.attributes import TableEncoder
+from jaxrec.retrieval.rules import ItemColumns
+from jaxrec.text.attributes import Attributes, TableEncoder
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
 from jaxrec.training.devices import Layout, device_memory
@@ -56,12 +57,23 @@ class Fitted:
     """For each of those that the model has learned from."""
 
     @cached_property
+    def new_item_attributes(self) -> Attributes | None:
+        """The features of all items, if the model has learned from them and some have no like."""
+        if "item" not in self.encoders or self.histories.is_liked.all():
+            return None
+        return self.encoders["item"].aligned(self.tables["item"].table, self.histories.item_ids)
+
+    @cached_property
     def rankable(self) -> np.ndarray:
         """`[items]`, those that have a like, or features that the model has learned from."""
-        known = self.histories.is_liked.copy()
-        if "item" in self.encoders:
-            known[self.histories.item_ids.find(self.tables["item"].table.ids)] = True
-        return known
+        attributes, is_liked = self.new_item_attributes, self.histories.is_liked
+        return is_liked | (np.diff(attributes.rows.indptr) > 0) if attributes else is_liked
+
+    @cached_property
+    def item_columns(self) -> ItemColumns:
+        if "item" not in self.tables:
+            raise InputError("A rule on a column needs an item table. Give one as item_table.")
+        return ItemColumns(self.tables["item"].table, self.histories.item_ids)
 
 
 def stored_tables(data: Interactions) -> dict[str, StoredTable]:

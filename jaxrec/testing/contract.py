@@ -107,6 +107,12 @@ class ModelContract:
             expected = among_others[among_others.user.isin(alone.user)].reset_index(drop=True)
             assert_frame_equal(alone, expected, rtol=1e-4)
 
+    def test_one_list_is_the_table_s(self, fitted: Recommender) -> None:
+        table = fitted.recommend("u17", k=3)
+        assert fitted.recommend_one("u17", k=3) == list(
+            zip(table["item"], table.score, strict=True)
+        )
+
     def test_filters_pick_from_the_unfiltered_order(self, fitted: Recommender) -> None:
         everything = fitted.recommend("u17", k=1000, allow_seen=True)["item"]
         unseen = fitted.recommend("u17", k=1000)["item"]

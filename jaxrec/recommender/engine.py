@@ -1,0 +1,78 @@
+"""What a fitted model prepares, once and on first use, in order to answer quickly."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import jax
+import numpy as np
+
+from jaxrec.base.model import Factorized, Model
+from jaxrec.base.one_query import OneQuery
+from jaxrec.errors import InputError
+from jaxrec.recommender.storage import Fitted
+from jaxrec.retrieval.index import ItemIndex
+from jaxrec.retrieval.neighbours import Cosines, Rows, by_scores
+from jaxrec.retrieval.one_list import Cap, OneScorer, best_items
+from jaxrec.retrieval.scorer import Scorer
+
+_INDEX_USERS = 600
+
+
+class Engine:
+    """It speaks in the numbers of users and items."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted, self._histories = fitted, fitted.histories
+        key = jax.random.key(fitted.training.seed)
+        self.scorer = Scorer(fitted.model, fitted.state, key, fitted.fallback)
+        self.index: ItemIndex | None = None
+
+    @cached_property
+    def score_one(self) -> OneScorer:
+        return OneScorer(self.scorer, len(self._histories.item_ids))
+
+    @cached_property
+    def score_without_fallback(self) -> OneScorer:
+        """For reasons, which compare a history with a shorter one that may be empty."""
+        return OneScorer(self.scorer._replace(fallback=None), len(self._histories.item_ids))
+
+    @cached_property
+    def similarities(self) -> Rows:
+        model, histories = self._fitted.model, self._histories
+        if not model.has_embeddings or type(model).item_vectors is Model.item_vectors:
+            return by_scores(self.scorer, self.score_one, histories)
+        vectors = np.asarray(model.item_vectors(self._fitted.state))
+        return Cosines.of(vectors, histories.is_liked, self._fitted.new_item_attributes)
+
+    def rank(
+        self, query: OneQuery, k: int, allowed: np.ndarray | None = None, caps: Sequence[Cap] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The items and the scores of one list."""
+        if self.index and len(query.likes):
+            found = self.index.best(self._vector(query), k, query.exclude, allowed, caps)
+            if len(found[0]) == k:
+                return found
+        scores = self.score_one(query)
+        items = best_items(scores, k, query.exclude, allowed, caps)
+        return items, scores[items]
+
+    def indexed(self, recall: float) -> Self:
+        model, everyone = self._fitted.model, self._histories.everyone
+        if not isinstance(model, Factorized) or not model.scores_in_slices:
+            raise InputError(
+                f"An index needs scores that are dot products, and those of {self._fitted.name} "
+                "are not. Fit ials, svd or mf."
+            )
+        active = np.random.default_rng(0).permutation(np.flatnonzero(~everyone.blank))
+        queries = [OneQuery.of(everyone, user) for user in active[:_INDEX_USERS]]
+        users, seen = np.array([self._vector(q) for q in queries]), [q.exclude for q in queries]
+        engine = copy.copy(self)
+        vectors = np.asarray(model.item_vectors(self._fitted.state))
+        engine.index = ItemIndex.build(vectors, users, seen, recall)
+        return engine
+
+    @cached_property
+    def _vector(self) -> OneScorer:
+        return OneScorer(self.scorer, len(self._histories.item_ids), Scorer.query_vectors)

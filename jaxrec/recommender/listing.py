@@ -1,0 +1,94 @@
+"""Lists as tables, in the user's own ids: of recommendations, of neighbours and of reasons."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxrec.base.one_query import OneQuery
+from jaxrec.base.query import Queries
+from jaxrec.recommender.engine import Engine
+from jaxrec.recommender.storage import Fitted
+from jaxrec.retrieval.filters import Filters
+from jaxrec.retrieval.lists import one_by_one, top_lists
+from jaxrec.retrieval.neighbours import neighbours
+from jaxrec.retrieval.reasons import effects
+
+_log = logging.getLogger(__name__)
+
+_ROWS_PER_PART = 1 << 18
+
+
+def recommendations(
+    fitted: Fitted,
+    engine: Engine,
+    labels: pd.Index,
+    queries: Queries,
+    k: int,
+    filters: Filters,
+    explain: bool,
+) -> Iterator[pd.DataFrame]:
+    """For some of the users at a time."""
+    if (blank := queries.blank).any():
+        which = "impersonal" if fitted.fallback is None else "popular"
+        _log.warning(
+            f"Users with no usable history, who get {which} items: {blank.sum()}, "
+            f"such as {str(labels[blank.argmax()])!r}."
+        )
+
+    def part(rows: slice) -> pd.DataFrame:
+        some, limits = queries[rows], filters.for_rows(rows)
+        if len(queries) == 1 or filters.caps or engine.index:
+            ranked, scores = one_by_one(engine.rank, some, k, limits)
+        else:
+            ranked, scores = top_lists(engine.scorer, some, k, limits)
+        table = lines(fitted, ranked, scores, ("user", labels[rows]))
+        if explain:
+            table["because"] = _main_causes(fitted, engine, some, ranked)
+        return table
+
+    size = max(256, _ROWS_PER_PART // k // 256 * 256)
+    return (part(slice(start, start + size)) for start in range(0, len(queries) or 1, size))
+
+
+def all_neighbours(fitted: Fitted, engine: Engine, k: int, allowed: np.ndarray) -> pd.DataFrame:
+    parts = neighbours(engine.similarities, np.flatnonzero(fitted.rankable), k, allowed)
+    items, ranked, scores = map(np.concatenate, zip(*parts, strict=True))
+    return lines(fitted, ranked, scores, ("source", fitted.histories.item_ids.values[items]))
+
+
+def lines(
+    fitted: Fitted,
+    ranked: np.ndarray,
+    scores: np.ndarray,
+    owners: tuple[str, pd.Index] | None = None,
+) -> pd.DataFrame:
+    """A row for each filled place of some lists. `owners` is a column that says whose each is."""
+    lists, places = np.nonzero(ranked >= 0)
+    items = ranked[lists, places]
+    columns = {owners[0]: owners[1][lists]} if owners else {}
+    columns |= {"rank": places + 1, "item": fitted.histories.item_ids.values[items]}
+    columns["score"] = scores[lists, places]
+    if fitted.titles:
+        columns["title"] = pd.array(fitted.titles.values[items], dtype=str)
+    return pd.DataFrame(columns)
+
+
+def _main_causes(fitted: Fitted, engine: Engine, queries: Queries, ranked: np.ndarray) -> Any:
+    """For each line, the title or else the id of its main cause; empty if no like helps."""
+    causes, histories = [], fitted.histories
+    for row, listed in enumerate(ranked):
+        query, listed = OneQuery.of(queries, row), listed[listed >= 0]
+        likes, falls = effects(engine.score_without_fallback, histories, query, listed)
+        # A last row of zeros wins where no like raises the score.
+        strongest = np.vstack([falls, np.zeros(len(listed))]).argmax(axis=0)
+        causes += np.append(likes, -1)[strongest].tolist()
+
+    def name(item: int) -> str:
+        return (fitted.titles and fitted.titles.values[item]) or str(
+            histories.item_ids.listed[item]
+        )
+
+    return pd.array(["" if cause < 0 else name(cause) for cause in causes], dtype=str)
