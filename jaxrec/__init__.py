@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from jaxrec.recommender.recommender import Recommender, load
     from jaxrec.selection.comparison import Comparison, compare
     from jaxrec.selection.tuning import Tuning, tune
+    from jaxrec.serving.server import serve
     from jaxrec.text.profiles import Priors
     from jaxrec.text.side import text_priors
     from jaxrec.training.devices import join_cluster
@@ -74,6 +75,7 @@ __all__ = [
     "read_items",
     "read_titles",
     "register",
+    "serve",
     "split",
     "synthetic_reviews",
     "text_priors",
@@ -110,6 +112,7 @@ _HOMES = {
     "training.gradient": ["GradientModel"],
     "training.devices": ["join_cluster"],
     "selection.comparison": ["Comparison", "compare"],
+    "serving.server": ["serve"],
     "selection.tuning": ["Tuning", "tune"],
     "recommender.fitting": ["fit"],
     "recommender.recommender": ["Recommender", "load"],

@@ -123,6 +123,15 @@ def update(values: FlagValues, folder: str, path: flags.Paths | None = None) -> 
     _log.info(f"Saved the model in {out} after {time.monotonic() - started:.0f} s.")
 
 
+def serve(values: FlagValues, folder: str) -> None:
+    """Answer requests for lists over HTTP, and follow the folder as it changes."""
+    token = os.environ.get("JAXREC_TOKEN")
+    if values.token_file is not None:
+        token = Path(values.token_file).expanduser().read_text("utf-8-sig")
+    settings = {name: getattr(values, name) for name in ("host", "port", "item_table", "index")}
+    jaxrec.serve(folder, token=token, encoding=values.encoding or "utf-8", **settings)
+
+
 _LISTING = flags.list_length, flags.titles, flags.list_file
 COMMANDS = {
     "demo": Command(demo),
@@ -150,16 +159,20 @@ COMMANDS = {
             flags.many_users,
             flags.seen_items,
             flags.filters,
+            flags.caps,
             *_LISTING,
             flags.reading,
         ],
     ),
     "similar": Command(
-        recommending.similar, ["DIR"], [flags.one_item, flags.filters, *_LISTING, flags.encoding]
+        recommending.similar,
+        ["DIR"],
+        [flags.one_item, flags.every_item, flags.filters, *_LISTING, flags.encoding],
     ),
     "explain": Command(
         recommending.explain, ["DIR"], [flags.one_item, flags.one_user, *_LISTING, flags.encoding]
     ),
+    "serve": Command(serve, ["DIR"], [flags.serving, flags.encoding]),
     "evaluate": Command(
         recommending.evaluate,
         ["DIR", "TEST"],

@@ -1,5 +1,6 @@
 """The flags of each command. They are defined on demand, never in absl's global registry."""
 
+import re
 from typing import Any
 
 from absl import flags
@@ -152,6 +153,35 @@ def filters(values: flags.FlagValues) -> None:
     for name, meaning in [("only", "list only these items"), ("exclude", "never list these items")]:
         flags.DEFINE_multi_string(name, [], f"{meaning}: A,B", values)
         flags.DEFINE_multi_string(f"{name}_file", [], "the same, from a file", values)
+    flags.DEFINE_multi_string("where", [], "a condition: category=Toys or 'price<20'", values)
+    flags.DEFINE_string("item_table", None, "a file of columns for rules, such as stock", values)
+
+
+def caps(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string("max_per", [], "most items that share a value: brand=2", values)
+
+
+def conditions(values: flags.FlagValues) -> dict[str, dict[str, Any]]:
+    """Those of --where. Several values for one column and `=` mean any of them."""
+    found: dict[str, dict[str, Any]] = {}
+    for typed in values.where:
+        if not (match := re.fullmatch(r"(?s)(.+?) *(<=|>=|!=|==?|<|>) *(.*)", typed)):
+            raise InputError(f"--where takes a condition such as category=Toys, not {typed!r}.")
+        tests, test = found.setdefault(match[1], {}), match[2].replace("==", "=")
+        tests[test] = [*tests.get(test, []), match[3]] if test in ("=", "!=") else match[3]
+    return found
+
+
+def every_item(values: flags.FlagValues) -> None:
+    flags.DEFINE_bool("all", False, "every item's neighbours", values)
+
+
+def serving(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("host", "127.0.0.1", "the address; any other needs a token", values)
+    flags.DEFINE_integer("port", 8000, "0 picks a free one", 0, 65535, values)
+    flags.DEFINE_string("token_file", None, "a file with the token, else JAXREC_TOKEN", values)
+    flags.DEFINE_string("item_table", None, "a file of columns for rules; it is watched", values)
+    flags.DEFINE_bool("index", False, "build an approximate index for a large catalogue", values)
 
 
 def list_file(values: flags.FlagValues) -> None:

@@ -16,7 +16,7 @@ from jaxrec.errors import InputError
 _log = logging.getLogger(__name__)
 
 _MOST_COMMAS = 8
-_INPUT_FLAGS = "history", "titles", "only_file", "exclude_file"
+_INPUT_FLAGS = "history", "titles", "item_table", "only_file", "exclude_file"
 
 
 def recommend(values: FlagValues, folder: str) -> None:
@@ -34,6 +34,7 @@ def recommend(values: FlagValues, folder: str) -> None:
         k=values.k,
         allow_seen=values.allow_seen,
         explain=values.explain,
+        max_per=flags.settings(values, "max_per"),
         **_new_user(values, recommender),
         **_filters(values, recommender),
     )
@@ -41,8 +42,10 @@ def recommend(values: FlagValues, folder: str) -> None:
 
 
 def similar(values: FlagValues, folder: str) -> None:
-    """List the items that are most like --item."""
-    item, recommender = _item(values), _open(values, folder)
+    """List the items that are most like --item, or like each item."""
+    if values.all and values.item:
+        raise InputError("Give either --item or --all.")
+    item, recommender = None if values.all else _item(values), _open(values, folder)
     write_lists([recommender.similar(item, values.k, **_filters(values, recommender))], values.out)
 
 
@@ -71,6 +74,8 @@ def _open(values: FlagValues, folder: str) -> "jaxrec.Recommender":
     recommender = jaxrec.load(folder)
     if values.out is not None:
         _protect_inputs(values, recommender)
+    if getattr(values, "item_table", None):
+        recommender = recommender.with_item_table(values.item_table, values.encoding or "utf-8")
     if values.titles is None:
         return recommender
     return recommender.with_titles(jaxrec.read_titles(values.titles, values.encoding or "utf-8"))
@@ -105,7 +110,7 @@ def _new_user(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str
 
 
 def _filters(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str, Any]:
-    filters: dict[str, Any] = {}
+    filters: dict[str, Any] = {"where": flags.conditions(values)}
     for kind in ("only", "exclude"):
         typed, files = getattr(values, kind), getattr(values, f"{kind}_file")
         parts = [jaxrec.read_filter(file, kind, values.encoding or "utf-8") for file in files]
