@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 State = dict[str, Any]
 """Nested dicts of arrays: all that scoring needs, and what a model folder holds."""
+Params = Any
+"""What gradient descent trains."""
 FOR_TRAINING = "for_training"
 """The key, in a state, of any weights that only an update needs."""
 Validate = Callable[[State], float]

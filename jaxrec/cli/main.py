@@ -1,6 +1,7 @@
 """Picks the command, parses its flags, and turns a user's mistake into one message."""
 
 import errno
+import gc
 import inspect
 import io
 import logging
@@ -14,6 +15,7 @@ from absl import flags
 import jaxrec
 from jaxrec.cli.commands import COMMANDS, Command
 from jaxrec.cli.output import printable
+from jaxrec.cli.startup import prepare_for_one_answer
 from jaxrec.errors import InputError, is_out_of_memory, unknown
 
 _HELP = {"-h", "--help", "--helpfull", "help"}
@@ -22,7 +24,12 @@ _HELP = {"-h", "--help", "--helpfull", "help"}
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack an id's letters.
-    sys.exit(run(sys.argv[1:]))
+    if sys.argv[1:2] not in (["recommend"], ["similar"], ["explain"]):
+        sys.exit(run(sys.argv[1:]))
+    prepare_for_one_answer()
+    status = run(sys.argv[1:])
+    gc.freeze()  # Or Python would walk every object once more on its way out.
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

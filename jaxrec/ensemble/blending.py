@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxrec.base.histories import UserHistories
-from jaxrec.base.model import Fit, TrainingData
+from jaxrec.base.model import Fit, Params, TrainingData
 from jaxrec.base.records import VALIDATION_K, Attempt, Training
 from jaxrec.ensemble.cross_validation import RerankerData, useful
 from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
@@ -22,7 +22,6 @@ from jaxrec.ensemble.starts import is_small
 from jaxrec.evaluation.tasks import Task, build_task
 from jaxrec.training.devices import agreed
 from jaxrec.training.run import Run
-from jaxrec.training.steps import Params
 from jaxrec.training.validation import ValidationSplit, validation_split
 
 _log = logging.getLogger(__name__)

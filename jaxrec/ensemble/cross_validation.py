@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from jaxrec import metrics
-from jaxrec.base.model import Fit, State
+from jaxrec.base.model import Fit, Params, State
 from jaxrec.base.query import Query
 from jaxrec.base.records import VALIDATION_K
 from jaxrec.blocks import Nonzeros
@@ -25,7 +25,6 @@ from jaxrec.ranking import top_k
 from jaxrec.retrieval.lists import in_batches
 from jaxrec.retrieval.scorer import Scorer
 from jaxrec.training.devices import agreed
-from jaxrec.training.steps import Params
 
 _log = logging.getLogger(__name__)
 

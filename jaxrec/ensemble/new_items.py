@@ -9,9 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy import optimize, special
 
-from jaxrec.base.model import Fit, State
+from jaxrec.base.model import Fit, Params, State
 from jaxrec.base.query import Query
 from jaxrec.blocks import Nonzeros
 from jaxrec.ensemble import reranker
@@ -22,7 +21,6 @@ from jaxrec.models.linear.feature_ridge import tamed
 from jaxrec.ranking import top_k
 from jaxrec.retrieval.lists import in_batches
 from jaxrec.retrieval.scorer import Scorer
-from jaxrec.training.steps import Params
 
 USUAL_LINE = 1.5, -4.0
 """The slope and the intercept, when there is nothing to validate on."""
@@ -39,6 +37,8 @@ def fit_line(
     ridge: Fit, data: RerankerData, blend: Params, task: Task, is_new: np.ndarray
 ) -> Array:
     """The slope and the intercept. The users of `task` are the first of `data`."""
+    from scipy import optimize, special  # Slow to import, and ranking needs neither.
+
     task, users = task[np.arange(count := min(_USERS, len(task.queries)))], slice(count)
     are_enough = task.targets[:, np.flatnonzero(is_new)].nnz >= _FEWEST_NEW_LIKES
     pool = jnp.asarray(is_new if are_enough and data.items is not None else ~is_new)

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxrec.base.model import Params
 from jaxrec.losses import multinomial_nll
-from jaxrec.training.steps import Params
 
 _USERS_PER_STEP, _RATE = 96, 0.02
 _LUCK_SCALE, _LUCK_PENALTY, _MOST_ITEMS = 4.0, 0.1, 1 << 14

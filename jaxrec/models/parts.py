@@ -1,26 +1,27 @@
 """Small functions that models of different families share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import linen as nn
 from jax import Array
-from scipy import linalg, sparse
+from scipy import sparse
 
-from jaxrec.base.model import State
+from jaxrec.base.model import Params, State
 from jaxrec.base.query import Query
 from jaxrec.blocks import Nonzeros
-from jaxrec.training.steps import Params
+
+if TYPE_CHECKING:
+    from flax import linen as nn
 
 # Each like may gather a row as long as the catalogue, so only a few are held at once.
 _LIKES_AT_ONCE = 64
 _STRIP = 256
 
 
-def apply(module: nn.Module, params: Params, *inputs: Any, **keywords: Any) -> Any:
+def apply(module: "nn.Module", params: Params, *inputs: Any, **keywords: Any) -> Any:
     """Runs a module that has parameters and no other variables."""
     return module.apply({"params": params}, *inputs, **keywords)
 
@@ -79,25 +80,6 @@ def co_likes(likes: sparse.csr_array) -> float:
     return float(np.sum(np.diff(likes.indptr).astype(float) ** 2))
 
 
-def positive_inverse(matrix: np.ndarray) -> np.ndarray:
-    """Inverts a positive definite matrix in Fortran order, in its own memory.
-
-    LAPACK needs under half the work of JAX's solve against the identity. `scipy.linalg.inv` would
-    copy the matrix in some releases.
-    """
-    factor, invert = linalg.get_lapack_funcs(("potrf", "potri"), (matrix,))
-    root, failed = factor(matrix, lower=True, overwrite_a=True, clean=False)
-    if failed:
-        raise linalg.LinAlgError
-    inverse, _ = invert(root, lower=True, overwrite_c=True)
-    for start in range(0, len(inverse), _STRIP):  # Only the lower triangle has been filled.
-        end = start + _STRIP
-        corner = inverse[start:end, start:end]
-        corner[:] = np.tril(corner) + np.tril(corner, -1).T
-        inverse[start:end, end:] = inverse[end:, start:end].T
-    return inverse.T
-
-
 def own_items(query: Query, half_life: float) -> Nonzeros:
     """Each like's number of events, halved for each `half_life` since its latest."""
     assert query.recency
@@ -134,3 +116,9 @@ def strongest(weights: np.ndarray, neighbours: int) -> State:
         [np.argpartition(strip, neighbours)[:, :neighbours].astype(np.int32) for strip in strips]
     )
     return {"neighbours": kept, "weights": np.take_along_axis(weights, kept, axis=1)}
+
+
+def stored_or_folded(stored: Array, query: Query, fold_in: Callable[[], Array]) -> Array:
+    """Each query's vector. `fold_in` runs only if some user is new."""
+    vectors, new = stored[query.user], query.user[:, None] < 0
+    return jax.lax.cond(new.any(), lambda: jnp.where(new, fold_in(), vectors), lambda: vectors)

@@ -16,7 +16,6 @@ from jaxrec.data.ids import Ids
 from jaxrec.data.reading import Data, read
 from jaxrec.data.side_tables import IdHint, StoredTable, TableSource, read_side_table
 from jaxrec.data.titles import Titles, TitleSource
-from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import InputError, blaming, without_suggestions
 from jaxrec.evaluation.evaluator import Evaluation, evaluate
 from jaxrec.evaluation.tasks import build_task, check_ids
@@ -40,13 +39,14 @@ from jaxrec.recommender.queries import (
     user_numbers,
 )
 from jaxrec.recommender.storage import Fitted, from_parts, path_digest, to_parts
-from jaxrec.recommender.updating import REFIT_AT, added_share, updated
 from jaxrec.retrieval.lists import in_batches
 from jaxrec.retrieval.neighbours import neighbours
 from jaxrec.retrieval.reasons import effects
 from jaxrec.training.devices import is_writer, require_own_process
 
 _log = logging.getLogger(__name__)
+
+_REFIT_AT = 0.25
 
 
 class Embeddings(NamedTuple):
@@ -70,9 +70,9 @@ class Recommender(Fitted):
     @property
     def plan(self) -> str:
         """What `auto` chose. `fit(data, plan=...)` repeats it, whatever the machine's speed."""
-        if not isinstance(self.model, Auto):
+        if self.name != "auto":
             raise InputError(f"Only auto has a plan, and this model is {self.name}.")
-        return self.model.plan
+        return self.model.options["plan"]
 
     def __repr__(self) -> str:
         return f"<{self.name} for {len(self.user_ids)} users and {len(self.item_ids)} items>"
@@ -132,12 +132,14 @@ class Recommender(Fitted):
             user_table: the same for users.
             **reading: as in `read`.
         """
+        from jaxrec.recommender.updating import updated  # Ranking needs none of training.
+
         require_own_process()
         fitted = updated(self, events, {"user": user_table, "item": item_table}, reading)
         result = type(self)(**{f.name: getattr(fitted, f.name) for f in dataclasses.fields(fitted)})
         if result.refit_is_due:
             _log.warning(
-                f"A refit is due: updates have added {added_share(result):.0%} to the events of "
+                f"A refit is due: updates have added {result.added_share:.0%} to the events of "
                 "the last one. Run fit on all the events."
             )
         return result
@@ -145,7 +147,7 @@ class Recommender(Fitted):
     @property
     def refit_is_due(self) -> bool:
         """Whether updates have added so many events that a whole fit would rank better."""
-        return added_share(self) >= REFIT_AT
+        return self.added_share >= _REFIT_AT
 
     def recommend(
         self,

@@ -9,13 +9,13 @@ from typing import Any
 
 import jax
 import numpy as np
-from flax import traverse_util
 from jax import Array
 from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model, State
 from jaxrec.base.packing import packed, unpacked
+from jaxrec.base.paths import flattened, nested
 from jaxrec.base.records import Training
 from jaxrec.base.registry import MODELS, configure
 from jaxrec.data.event_log import EventLog
@@ -55,6 +55,11 @@ class Fitted:
     """The `user` table and the `item` table, as far as there are any."""
     encoders: dict[str, TableEncoder] = dataclasses.field(default_factory=dict)
     """For each of those that the model has learned from."""
+
+    @property
+    def added_share(self) -> float:
+        """The events that updates have added, as a share of those of the last whole fit."""
+        return len(self.log.events) / self.log.fitted - 1 if self.log else 0
 
     @cached_property
     def new_item_attributes(self) -> Attributes | None:
@@ -118,7 +123,7 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     for role, encoder in fitted.encoders.items():
         fields["encoders"][role], tree[f"{role}_encoder"] = encoder.to_parts()
     tree["tables"] = {role: table.parquet for role, table in fitted.tables.items()}
-    return fields, packed(traverse_util.flatten_dict(tree, sep="/"))
+    return fields, packed(flattened(tree))
 
 
 def from_parts(
@@ -126,7 +131,7 @@ def from_parts(
 ) -> Fitted:
     fields, arrays = migrated(fields, unpacked(arrays))
     _require_registered(fields)
-    tree = traverse_util.unflatten_dict(arrays, sep="/")
+    tree = nested(arrays)
     user_ids, item_ids = Ids(fields["user_ids"]), Ids(fields["item_ids"])
     likes, seen = (
         sparse.csr_array(

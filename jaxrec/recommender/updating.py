@@ -25,8 +25,6 @@ from jaxrec.training.warm_start import lost_priors
 
 _log = logging.getLogger(__name__)
 
-REFIT_AT = 0.25
-"""A refit is due once updates have added this share to the events of the last whole fit."""
 _ENOUGH_TO_JUDGE = 50
 
 
@@ -77,11 +75,6 @@ def updated(
         log=EventLog.of(data, log.protocol, log.fitted),
         tables=stored_tables(data),
     )
-
-
-def added_share(fitted: Fitted) -> float:
-    """The events that updates have added, as a share of those of the last whole fit."""
-    return len(fitted.log.events) / fitted.log.fitted - 1 if fitted.log else 0
 
 
 def _check_ids(before: UserHistories, later: Interactions) -> None:

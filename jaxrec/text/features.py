@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from jaxrec.data.interactions import binary_matrix
 from jaxrec.text.tokens import tokenize
@@ -79,6 +79,8 @@ class Features:
 
     @cached_property
     def _topic_model(self) -> Any:
+        from scipy import special
+
         model = _topic_model(self.table.shape[1])
         topics = model.components_ = np.ascontiguousarray(self.table.T, float)
         expected_log = special.digamma(topics) - special.digamma(topics.sum(1, keepdims=True))

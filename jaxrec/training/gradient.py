@@ -12,13 +12,13 @@ import numpy as np
 from jax import Array
 
 from jaxrec.base.config import option
-from jaxrec.base.model import Cost, Earlier, Fit, Model, State, TrainingData, Validate
+from jaxrec.base.model import Cost, Earlier, Fit, Model, Params, State, TrainingData, Validate
 from jaxrec.base.records import VALIDATION_USERS, Training
 from jaxrec.blocks import Form, user_blocks
 from jaxrec.training.batching import block_count, even_size, with_side
 from jaxrec.training.loop import train
 from jaxrec.training.run import Run
-from jaxrec.training.steps import Batch, Params, Terms
+from jaxrec.training.steps import Batch, Terms
 from jaxrec.training.tables import Tables, separated
 from jaxrec.training.warm_start import warm_start
 

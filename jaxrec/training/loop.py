@@ -14,14 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
-from jaxrec.base.model import TrainingData
+from jaxrec.base.model import Params, TrainingData
 from jaxrec.base.records import VALIDATION_K, Point, best_of
 from jaxrec.errors import Diverged, InputError
 from jaxrec.training.batching import stacked
 from jaxrec.training.checkpoints import deferred_interrupt
 from jaxrec.training.devices import agreed
 from jaxrec.training.run import Run
-from jaxrec.training.steps import STEPS_PER_CALL, Batch, Params, TrainState, advance, start
+from jaxrec.training.steps import STEPS_PER_CALL, Batch, TrainState, advance, start
 
 if TYPE_CHECKING:
     from jaxrec.training.gradient import GradientModel

@@ -4,15 +4,16 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
-
-import optax
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from jaxrec.data.splits import HeldOutLikes, HeldOutUsers, Validation
 from jaxrec.errors import InputError
 from jaxrec.options import checked
 from jaxrec.training.checkpoints import Checkpoints
 from jaxrec.training.devices import Layout, agreed
+
+if TYPE_CHECKING:
+    import optax
 
 Clock = Callable[[], float]
 """Gives the time in seconds, as `time.monotonic` does."""
@@ -52,7 +53,7 @@ class Run:
     budget: Budget = dataclasses.field(default_factory=Budget)
     checkpoints: Checkpoints | None = None
     callback: Callback | None = None
-    optimizer: optax.GradientTransformation | None = None
+    optimizer: "optax.GradientTransformation | None" = None
     protocol: str = "interactions"
     start: Any = None
     """The parameters that gradient descent starts from, if not random ones."""
@@ -67,6 +68,8 @@ class Run:
             self.validation = checked("validation", self.validation, float, least=0, below=1)
         if self.callback is not None and not callable(self.callback):
             raise InputError("callback must be a function of a step and a dict of metrics.")
+        import optax  # Here, as a loaded model that only ranks has no use for it.
+
         if not isinstance(self.optimizer, optax.GradientTransformation | None):
             raise InputError("optimizer must be an Optax optimiser, such as optax.adamw(1e-3).")
 

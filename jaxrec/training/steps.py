@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxrec.base.model import Params
 from jaxrec.blocks import Form, Nonzeros
 from jaxrec.training.devices import Layout
 from jaxrec.training.tables import Tables, adagrad, gathered, joined, separated
@@ -16,7 +17,6 @@ from jaxrec.training.tables import Tables, adagrad, gathered, joined, separated
 if TYPE_CHECKING:
     from jaxrec.training.gradient import GradientModel
 
-Params = Any
 Batch = Any
 Terms = dict[str, Array]
 Optimizer: TypeAlias = optax.GradientTransformation | None

@@ -9,8 +9,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from flax import traverse_util
 from jax import Array
+
+from jaxrec.base.paths import flattened, nested
 
 # Without it, the first faint gradient of a sampled negative would move its row a whole step.
 _START = 1e-7
@@ -23,17 +24,17 @@ def separated(params: Any, paths: Iterable[str]) -> tuple[Any, Tables]:
     """The parameters without the tables, and the tables."""
     if not paths:
         return params, {}
-    flat = traverse_util.flatten_dict(params, sep="/")
+    flat = flattened(params)
     tables = {path: flat.pop(path) for path in paths}
-    return traverse_util.unflatten_dict(flat, sep="/"), tables
+    return nested(flat), tables
 
 
 def joined(params: Any, tables: Tables) -> Any:
     """The inverse of `separated`."""
     if not tables:
         return params
-    flat = traverse_util.flatten_dict(params, sep="/")
-    return traverse_util.unflatten_dict(flat | tables, sep="/")
+    flat = flattened(params)
+    return nested(flat | tables)
 
 
 def gathered(tables: Tables, rows: Tables) -> Tables:

@@ -2,11 +2,11 @@
 
 import jax
 import numpy as np
-from flax import traverse_util
 from scipy import sparse
 
+from jaxrec.base.model import Params
+from jaxrec.base.paths import flattened, nested
 from jaxrec.errors import InputError
-from jaxrec.training.steps import Params
 
 
 def warm_start(
@@ -18,8 +18,8 @@ def warm_start(
     """
     if not (isinstance(earlier, dict) and isinstance(fresh, dict)):
         return None
-    old, new = (traverse_util.flatten_dict(params) for params in (earlier, fresh))
-    if any(path[-1] == "axes" for path in old.keys() - new.keys()):
+    old, new = (flattened(params) for params in (earlier, fresh))
+    if any(path.endswith("axes") for path in old.keys() - new.keys()):
         raise lost_priors()
     if not new.keys() <= old.keys():
         return None
@@ -34,7 +34,7 @@ def warm_start(
                     return None
                 grown = _with_new_rows(grown, np.asarray(leaf), axis, growths[sizes])
         new[path] = grown
-    return jax.device_put(traverse_util.unflatten_dict(new))
+    return jax.device_put(nested(new))
 
 
 def lost_priors() -> InputError:

@@ -14,12 +14,12 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import State, TrainingData
+from jaxrec.base.model import Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, JointBlock, item_blocks
 from jaxrec.models.joint import JointModel, block_hinge
 from jaxrec.models.parts import log_odds, squared_weights
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 
 
 class Jca(JointModel):

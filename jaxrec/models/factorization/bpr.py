@@ -12,10 +12,9 @@ from jax import Array
 
 from jaxrec import losses
 from jaxrec.base.config import Range, Space
-from jaxrec.base.model import TrainingData
+from jaxrec.base.model import Params, TrainingData
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import SampledPairs, small_vectors
-from jaxrec.training.steps import Params
 
 
 class Bpr(SampledPairs):

@@ -7,11 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import TrainingData
+from jaxrec.base.model import Params, TrainingData
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import SampledPairs, entry_draws, small_vectors
 from jaxrec.models.parts import log_odds
-from jaxrec.training.steps import Params
 
 
 class Cdae(SampledPairs):

@@ -17,11 +17,11 @@ import numpy as np
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import State, TrainingData
+from jaxrec.base.model import Params, State, TrainingData
 from jaxrec.blocks import Block, user_blocks
 from jaxrec.models.factorization.user_vectors import UserVectors
 from jaxrec.models.parts import squared_weights
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 
 _EPSILON = 1e-5
 _LEAST_GAIN = 1e-5

@@ -22,8 +22,7 @@ from jaxrec.base.model import Cost, DirectModel, Factorized, Fit, State, Trainin
 from jaxrec.base.query import Query
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.models.factorization.least_squares import Blocks, Pieces, refine, sweep, whiten
-from jaxrec.models.factorization.user_vectors import stored_or_folded
-from jaxrec.models.parts import host_rng
+from jaxrec.models.parts import host_rng, stored_or_folded
 from jaxrec.models.weighting import HalfLife, WeightPower, reads_weights
 from jaxrec.training.run import Budget, Run
 

@@ -10,10 +10,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import Range, Space
-from jaxrec.base.model import Factorized, State, TrainingData
+from jaxrec.base.model import Factorized, Params, State, TrainingData
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import UserVectors, small_vectors
-from jaxrec.training.steps import Params
 
 
 class Mf(UserVectors, Factorized):

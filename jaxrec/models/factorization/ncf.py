@@ -12,12 +12,11 @@ from flax import linen as nn
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import TrainingData
+from jaxrec.base.model import Params, TrainingData
 from jaxrec.blocks import Block
 from jaxrec.errors import InputError
 from jaxrec.models.factorization.user_vectors import SampledPairs, small_vectors
 from jaxrec.models.parts import apply
-from jaxrec.training.steps import Params
 
 
 class _Tower(nn.Module):

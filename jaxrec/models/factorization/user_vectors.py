@@ -1,7 +1,6 @@
 """Models that learn a vector for each user, and find a new user's with the item side frozen."""
 
 import abc
-from collections.abc import Callable
 from typing import Annotated
 
 import jax
@@ -10,14 +9,14 @@ import optax
 from jax import Array
 
 from jaxrec.base.config import option
-from jaxrec.base.model import Gaussian, State, TrainingData
+from jaxrec.base.model import Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block
 from jaxrec.losses import logistic_nll
-from jaxrec.models.parts import squared_weights
+from jaxrec.models.parts import squared_weights, stored_or_folded
 from jaxrec.sampling import reject_positives
 from jaxrec.training.gradient import GradientModel
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 
 _FOLD_IN_STEPS = 100
 
@@ -113,12 +112,6 @@ def entry_draws(key: Array, users: Block, count: int) -> Array:
         users.numbers
     )
     return (by_item[likes.columns] + by_user[likes.rows, None]) % 1
-
-
-def stored_or_folded(stored: Array, query: Query, fold_in: Callable[[], Array]) -> Array:
-    """Each query's vector. `fold_in` runs only if some user is new."""
-    vectors, new = stored[query.user], query.user[:, None] < 0
-    return jax.lax.cond(new.any(), lambda: jnp.where(new, fold_in(), vectors), lambda: vectors)
 
 
 def small_vectors(key: Array, data: TrainingData, width: int) -> Params:

@@ -17,10 +17,10 @@ from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.errors import Diverged
+from jaxrec.models.linear.inverse import positive_inverse
 from jaxrec.models.parts import (
     co_likes,
     popularity_penalties,
-    positive_inverse,
     strongest,
     times_table,
     widened_table,

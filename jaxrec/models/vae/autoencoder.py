@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from jaxrec.base.model import Gaussian, State, TrainingData
+from jaxrec.base.model import Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.slices import Slice, Take, over_slices
 from jaxrec.blocks import Nonzeros
@@ -28,7 +28,6 @@ from jaxrec.networks import Decoder, Encoder, product
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.gradient import GradientModel
 from jaxrec.training.sampled import SampledNonzeros
-from jaxrec.training.steps import Params
 
 USUAL_HIDDEN = (600,)
 

@@ -20,7 +20,7 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Space, option
-from jaxrec.base.model import FOR_TRAINING, Gaussian, State, TrainingData
+from jaxrec.base.model import FOR_TRAINING, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.slices import Take, whole
 from jaxrec.blocks import Block, JointBlock, item_blocks
@@ -45,7 +45,7 @@ from jaxrec.models.vae.options import (
 )
 from jaxrec.models.vae.sampled_steps import TABLES, rate_factor, rows_of, sampled_cells, sized_vae
 from jaxrec.training.batching import with_side
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 from jaxrec.training.tables import Tables, joined, separated
 
 # An item whose features fit a user this well, on the scale of `tamed`, keeps its score.

@@ -15,12 +15,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import Params
 from jaxrec.blocks import Block, JointBlock
 from jaxrec.models.joint import block_hinge
 from jaxrec.models.vae.jova import Jova
 from jaxrec.models.vae.mult_vae import Reconstruction
 from jaxrec.networks import product
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 
 
 class JovaHinge(Jova):

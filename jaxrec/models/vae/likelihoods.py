@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec import losses
+from jaxrec.base.model import Params
 from jaxrec.blocks import Nonzeros
 from jaxrec.networks import product
 from jaxrec.training.sampled import SampledNonzeros
-from jaxrec.training.steps import Params
 
 _EXACT: dict[str, tuple[Callable[..., Array], Callable[..., Array]]] = {
     "multinomial": (losses.multinomial_nll, losses.multinomial_nll_of_totals),

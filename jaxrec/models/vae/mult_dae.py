@@ -8,10 +8,11 @@ from typing import Annotated, ClassVar
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import Params
 from jaxrec.blocks import Block
 from jaxrec.models.parts import apply, squared_weights
 from jaxrec.models.vae.autoencoder import Autoencoder
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 
 
 class MultDae(Autoencoder):

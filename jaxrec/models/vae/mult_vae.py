@@ -19,7 +19,7 @@ from scipy import sparse
 
 from jaxrec import losses
 from jaxrec.base.config import Range, Space
-from jaxrec.base.model import Gaussian, State, TrainingData
+from jaxrec.base.model import Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.models.parts import apply, row_keys
@@ -38,7 +38,7 @@ from jaxrec.models.vae.sampled_steps import (
 from jaxrec.networks import GaussianEncoder, sample_gaussian
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.sampled import ColumnSampler
-from jaxrec.training.steps import Batch, Params, Terms
+from jaxrec.training.steps import Batch, Terms
 from jaxrec.training.tables import Tables, joined, separated
 
 _PRIOR_WEIGHT = 0.5

@@ -5,9 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrec.base.model import Gaussian
+from jaxrec.base.model import Gaussian, Params
 from jaxrec.text.profiles import Profiles
-from jaxrec.training.steps import Params
 
 
 def latent_axes(profiles: Profiles, latent: int) -> Array:

@@ -20,7 +20,7 @@ from jax import Array
 
 from jaxrec import losses
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import FOR_TRAINING, Gaussian, State, TrainingData
+from jaxrec.base.model import FOR_TRAINING, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import set_cells
 from jaxrec.data.interactions import Interactions
@@ -46,7 +46,7 @@ from jaxrec.networks import sample_gaussian
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.batching import block_count
 from jaxrec.training.gradient import GradientModel
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 from jaxrec.training.tables import Tables, gathered
 
 _TREND_HALF_LIVES = 0.012, 0.08, 0.5, 3.0

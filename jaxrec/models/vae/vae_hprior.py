@@ -20,7 +20,7 @@ import numpy as np
 from jax import Array
 
 from jaxrec.base.config import option
-from jaxrec.base.model import Cost, Gaussian, State, TrainingData
+from jaxrec.base.model import Cost, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.data.interactions import Interactions, binary_matrix
@@ -33,7 +33,7 @@ from jaxrec.models.vae.sampled_steps import rows_of
 from jaxrec.networks import GaussianEncoder
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.side import SideFeatures
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 from jaxrec.training.tables import Tables
 
 # A fresh share of a user's reviews in each step keeps the learned prior from memorising them.

@@ -12,10 +12,11 @@ import optax
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
+from jaxrec.base.model import Params
 from jaxrec.blocks import Block
 from jaxrec.models.text_options import NeededFeatures, TextOptions
 from jaxrec.models.vae.mult_vae import MultVae
-from jaxrec.training.steps import Params, Terms
+from jaxrec.training.steps import Terms
 
 
 class VaeTr(TextOptions, MultVae):
