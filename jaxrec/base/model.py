@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -110,11 +110,14 @@ class Model(Config, abc.ABC):
     """Whether it learns from tables of features, and so can rank items that have no event."""
     needs_a_table: ClassVar[bool] = False
     search_space: ClassVar[Space] = {}
+    paper: ClassVar[Mapping[str, Any] | None] = None
+    """The options that give the model as its paper states it. A subclass does not inherit them."""
     scoring_methods: ClassVar[tuple[str, ...]] = ("score",)
     """Those that its `item_scorer` goes round."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        cls.paper = vars(cls).get("paper")
         # An inherited shortcut would give the parent's scores.
         if "item_scorer" not in vars(cls) and not vars(cls).keys().isdisjoint(cls.scoring_methods):
             cls.item_scorer = Model.item_scorer  # type: ignore[method-assign]

@@ -4,10 +4,11 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from jaxrec.base.model import Model
 from jaxrec.errors import InputError, unknown
+from jaxrec.options import checked
 
 DEFAULT_MODEL = "auto"
 _GROUP = "jaxrec.models"
@@ -91,7 +92,13 @@ def register(name: str, model: type[Model]) -> None:
 
 
 def configure(model: ModelLike, options: Mapping[str, Any]) -> Model:
-    """The model with `options`, as values or as text, in place of those that it has."""
+    """The model with `options`, as values or as text, in place of those that it has.
+
+    The option `preset="paper"` stands for the paper's values of all that are not given.
+    """
+    if "preset" in options:
+        options = dict(options)
+        options = {**preset_options(model, options.pop("preset")), **options}
     if isinstance(model, str):
         if model not in MODELS:
             raise unknown("model", model, MODELS)
@@ -100,6 +107,15 @@ def configure(model: ModelLike, options: Mapping[str, Any]) -> Model:
         return model
     model = model if isinstance(model, Model) else _checked_class(model)()
     return model.from_options({**model.options, **options}, of=name_of(model))
+
+
+def preset_options(model: ModelLike, preset: str | None) -> Mapping[str, Any]:
+    if checked("preset", preset, Literal["paper"] | None) is None:
+        return {}
+    if (options := configure(model, {}).paper) is None:
+        having = ", ".join(name for name, each in MODELS.items() if each.paper is not None)
+        raise InputError(f"{name_of(model)} has no paper preset. These have one: {having}.")
+    return options
 
 
 def name_of(model: ModelLike) -> str:

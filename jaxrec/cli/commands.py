@@ -94,6 +94,7 @@ def fit(values: FlagValues, path: flags.Paths) -> None:
     elif cluster != (None, None, None):
         raise InputError("Give all of --coordinator, --processes and --process, or none.")
     model, options = values.model or jaxrec.DEFAULT_MODEL, flags.settings(values)
+    options |= {"preset": values.preset} if values.preset else {}
     if values.plan is not None:
         is_folder = os.path.isdir(os.path.expanduser(values.plan))  # noqa: PTH111, PTH112 - A plan is too long for a Path.
         options["plan"] = jaxrec.load(values.plan).plan if is_folder else values.plan

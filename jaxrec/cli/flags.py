@@ -101,6 +101,7 @@ def one_model(values: flags.FlagValues) -> None:
 
 
 def training(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("preset", None, "paper gives a model as its paper states it", values)
     flags.DEFINE_integer("epochs", None, "the most passes over the data", flag_values=values)
     flags.DEFINE_integer("seed", 0, "fixes the result", flag_values=values)
 

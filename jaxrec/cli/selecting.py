@@ -56,6 +56,7 @@ def compare(values: FlagValues, path: flags.Paths) -> None:
 def tune(values: FlagValues, path: flags.Paths) -> None:
     """Search a model's settings, and print the best as flags for fit."""
     model, fixed = values.model or "jova_hinge", flags.settings(values)
+    fixed |= {"preset": values.preset} if values.preset else {}
     jaxrec.configure(model, fixed)  # Before a large file is read.
     reading = flags.reading_options(values)
     tables = {name: path for name, path in flags.table_options(values).items() if path}

@@ -122,10 +122,16 @@ def hold_out_users(
     )
 
 
-def core(data: Interactions, user_likes: int, item_likes: int) -> Interactions:
-    """The likes that are left when every user and every item must have at least so many."""
-    keep = core_pairs(data.users[data.liked], data.items[data.liked], user_likes, item_likes)
-    return data.subset(np.flatnonzero(data.liked)[keep]).compact()
+def core(
+    data: Interactions, user_likes: int, item_likes: int, *, in_reviews: bool = False
+) -> Interactions:
+    """The likes that are left when every user and every item must have at least so many.
+
+    With `in_reviews`, every pair counts towards the cutoffs, whether it is a like or not.
+    """
+    counted = np.flatnonzero(data.liked | in_reviews)
+    keep = counted[core_pairs(data.users[counted], data.items[counted], user_likes, item_likes)]
+    return data.subset(keep[data.liked[keep]]).compact()
 
 
 def core_pairs(

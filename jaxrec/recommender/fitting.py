@@ -102,8 +102,8 @@ def fit(
         optimizer: any Optax optimiser, in place of Adam at the model's `learning_rate`.
         clock: gives the time in seconds, by which the budget is kept.
         started: the clock's time from which the budget counts, if not now.
-        **options: the model's own, such as `latent=64`, or `plan` for `auto`; and any of `read`'s,
-            such as `item_table` and `user_table`.
+        **options: the model's own, such as `latent=64`, `preset="paper"`, or `plan` for
+            `auto`; and any of `read`'s, such as `item_table` and `user_table`.
     """
     require_own_process()
     limit = Budget.start(budget, clock, started)

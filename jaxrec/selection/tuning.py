@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from jaxrec.base.config import Range, Space
 from jaxrec.base.records import VALIDATION_K, best_of
-from jaxrec.base.registry import ModelLike, configure, name_of
+from jaxrec.base.registry import ModelLike, configure, name_of, preset_options
 from jaxrec.data.reading import Data, read, reading_options
 from jaxrec.data.splits import Validation
 from jaxrec.ensemble.auto import Auto
@@ -76,6 +76,7 @@ def tune(
         **fixed: options that are kept as given and not searched; and any of `read`'s.
     """
     reading = reading_options(fixed)
+    fixed = {**preset_options(model, fixed.pop("preset", None)), **fixed}
     defaults, name = configure(model, fixed), name_of(model)
     if isinstance(defaults, Auto):
         raise InputError("auto tunes itself when it is fitted. To tune, name another model.")

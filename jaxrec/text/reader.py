@@ -15,6 +15,7 @@ from jaxrec.text.profiles import Profiles
 VARIANCE_FLOOR = 0.5
 # A rare topic puts its few users dozens of deviations out, where their KL would swamp the loss.
 _FURTHEST = 5.0
+_MOST_DEVIATIONS = 32
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,6 +48,16 @@ class TextReader:
             variance = self.features.spread(reviews, groups, mean) / self.scale
         mean = np.clip((mean - self.centre) / self.scale, -_FURTHEST, _FURTHEST)
         return Profiles(mean, np.log(np.maximum(variance, VARIANCE_FLOOR)), sizes).only(sizes > 0)
+
+    def deviations(self, reviews: Reviews, groups: sparse.csr_array) -> np.ndarray:
+        """`[rows, reviews, width]`, where D^T D is the covariance of a row's first reviews."""
+        rows, sizes = groups.tocoo().row, np.diff(groups.indptr).clip(1, _MOST_DEVIATIONS)
+        places = np.arange(groups.nnz) - groups.indptr[rows]
+        vectors = np.zeros((groups.shape[0], _MOST_DEVIATIONS, len(self.scale)), np.float32)
+        cells = rows[kept := places < _MOST_DEVIATIONS], places[kept]
+        vectors[cells] = reviews.rows[groups.indices[kept]] / self.scale
+        vectors[cells] -= (vectors.sum(axis=1) / sizes[:, None])[cells[0]]
+        return vectors / np.sqrt(sizes, dtype=np.float32)[:, None, None]
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What goes in a manifest, and the arrays."""

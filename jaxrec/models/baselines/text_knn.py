@@ -1,5 +1,8 @@
 """Text-kNN, the text-only baseline of Karamanolakis et al. (2018)."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -13,6 +16,7 @@ class TextKnn(TextOptions, DirectModel):
     """The items whose reviews are nearest to the user's, by cosine."""
 
     deterministic = True
+    paper: ClassVar[Mapping[str, Any]] = {}
     takes_item_priors = True
 
     text_features: NeededFeatures = "word2vec"

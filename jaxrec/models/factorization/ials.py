@@ -8,8 +8,9 @@ w times as far from being a gap.
 
 import logging
 import math
+from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +37,7 @@ _SHORT_HISTORY = 64
 class Ials(Factorized, DirectModel):
     """Matrix factorisation that trusts likes more than gaps, by alternating least squares."""
 
+    paper: ClassVar[Mapping[str, Any]] = {"weight_power": 0}
     search_space: ClassVar[Space] = {
         "regularization": Range(20, 200),
         "confidence": Range(2, 30),

@@ -6,7 +6,8 @@ lambda is `regularization`. `damping`, `popularity_penalty` and `degree_power` n
 as DAN does (Park et al., 2025). The other options are our additions.
 """
 
-from typing import Annotated, ClassVar
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -39,6 +40,7 @@ class Ease(DirectModel):
     """A ridge regression of each item on all the others, solved in closed form."""
 
     deterministic = True
+    paper: ClassVar[Mapping[str, Any]] = {"weight_power": 0}
     search_space: ClassVar[Space] = {"regularization": Range(50, 3000)}
 
     regularization: Annotated[

@@ -10,8 +10,8 @@ A user VAE rebuilds the rows of the matrix R, and an item VAE its columns.
     s      user_share, our addition, as are averaging, kl_by_length and all the priors
 """
 
-from collections.abc import Callable, Iterator
-from typing import Annotated, ClassVar, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import jax
 import jax.numpy as jnp
@@ -57,6 +57,23 @@ class Jova(TextOptions, JointModel):
 
     takes_item_priors = True
     reads_tables = True
+    paper: ClassVar[Mapping[str, Any]] = {
+        "hidden": (320, 320),
+        "latent": 80,
+        "batch_size": 1500,
+        "item_batch_size": 1500,
+        "every_cell": True,
+        "learning_rate": 0.003,
+        "kl_weight": 0.01,
+        "kl_by_length": False,
+        "averaging": 0,
+        "user_share": 0.5,
+        "dropout": 0,
+        "normalize": False,
+        "popularity_bias": False,
+        "sampled_items": 0,
+        "feature_weight": 0,
+    }
     search_space: ClassVar[Space] = {
         **MultVae.search_space,
         "hidden": [(), None, (600,)],
@@ -88,6 +105,10 @@ class Jova(TextOptions, JointModel):
             static=False,
         ),
     ] = 0.65
+    loss_scale: Annotated[
+        Literal["paper", "released"],
+        option("paper sums every term; released averages each VAE's over its batch"),
+    ] = "paper"
     feature_weight: Annotated[
         float,
         option("with an item table, weight of feature_ridge for items with few likes", least=0),
@@ -142,6 +163,7 @@ class Jova(TextOptions, JointModel):
         users = self.vae.reconstruct(params["user"], batch.users, user_key, step)
         items = self.vae.reconstruct(params["item"], batch.items, item_key, step)
         items_per_user = batch.users.nonzeros.shape[1] / batch.items.nonzeros.shape[1]
+        items_per_user = items_per_user if self.loss_scale == "paper" else 1
         return {
             **{f"user_{name}": term for name, term in users.terms.items()},
             **{f"item_{name}": items_per_user * term for name, term in items.terms.items()},

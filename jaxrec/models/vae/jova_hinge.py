@@ -6,10 +6,13 @@ This is equation 7. A step applies the hinge where its block of users crosses it
 
     beta    hinge_weight
     lambda  margin
+
+The authors' released code averages each VAE's loss over its batch but sums the hinge over the
+block, so the same beta weighs hundreds of times more there. That is `loss_scale="released"`.
 """
 
-from collections.abc import Callable
-from typing import Annotated, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -27,6 +30,7 @@ from jaxrec.training.steps import Terms
 class JovaHinge(Jova):
     """JoVA with a hinge loss that ranks each like above a sampled negative."""
 
+    paper: ClassVar[Mapping[str, Any]] = {**Jova.paper, "hinge_weight": 0.01}
     search_space: ClassVar[Space] = {**Jova.search_space, "hinge_weight": Range(0.1, 10)}
 
     hinge_weight: Annotated[
@@ -50,7 +54,10 @@ class JovaHinge(Jova):
         def predict(rows: Array, columns: Array) -> Array:
             return self.average(by_user(rows, columns), by_item(columns, rows))
 
-        return {"hinge": self.hinge_weight * block_hinge(key, batch, predict, self.margin)}
+        hinge = block_hinge(key, batch, predict, self.margin)
+        if self.loss_scale == "released":  # From one user's whole hinge to the block's sum.
+            hinge *= batch.mask.sum() / batch.users.nonzeros.shape[1]
+        return {"hinge": self.hinge_weight * hinge}
 
     def _crossing(
         self, params: Params, rebuilt: Reconstruction, own: Block, other: Block

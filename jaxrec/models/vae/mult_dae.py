@@ -3,7 +3,8 @@
 loss = - log p(x | z(x with dropout)) + weight_decay |W|^2
 """
 
-from typing import Annotated, ClassVar
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
 
 from jax import Array
 
@@ -18,6 +19,7 @@ from jaxrec.training.steps import Terms
 class MultDae(Autoencoder):
     """A denoising autoencoder over users, with a multinomial likelihood."""
 
+    paper: ClassVar[Mapping[str, Any]] = {"weight_decay": 0.01 / 500, "popularity_bias": False}
     search_space: ClassVar[Space] = {
         "weight_decay": [0.0, 1e-4, 1e-3, 1e-2],
         "learning_rate": Range(5e-4, 5e-3),

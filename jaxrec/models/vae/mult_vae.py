@@ -8,8 +8,8 @@
 `kl_by_length`, `popularity_bias` and `sampled_items` are our additions.
 """
 
-from collections.abc import Callable, Iterator
-from typing import ClassVar, NamedTuple, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -55,6 +55,13 @@ class Reconstruction(NamedTuple):
 class MultVae(Autoencoder):
     """A variational autoencoder over users, with a multinomial likelihood."""
 
+    paper: ClassVar[Mapping[str, Any]] = {
+        "hidden": 600,
+        "latent": 200,
+        "kl_anneal_steps": 40_000,
+        "popularity_bias": False,
+        "sampled_items": 0,
+    }
     search_space: ClassVar[Space] = {
         "kl_weight": Range(0.01, 1),
         "learning_rate": Range(1e-3, 5e-3),
@@ -126,9 +133,18 @@ class MultVae(Autoencoder):
         return self.reconstruct(params, batch, key, step).terms
 
     def reconstruct(
-        self, params: Params, block: Block, key: Array, step: Array, likes: Nonzeros | None = None
+        self,
+        params: Params,
+        block: Block,
+        key: Array,
+        step: Array,
+        likes: Nonzeros | None = None,
+        covariance: Array | None = None,
     ) -> Reconstruction:
-        """Encodes the block, and scores a sample's logits against `likes` or else the block."""
+        """Encodes the block, and scores a sample's logits against `likes` or else the block.
+
+        `covariance`, `[rows, latent, latent]`, takes the place of the prior's diagonal one.
+        """
         dropout_key, sample_key = jax.random.split(key)
         posterior = apply(self.encoder(), params["encoder"], block.nonzeros, dropout_key)
         z = sample_gaussian(sample_key, *posterior)
@@ -140,6 +156,10 @@ class MultVae(Autoencoder):
         )
         kl = jax.lax.stop_gradient(beta * losses.gaussian_kl(*posterior, *prior))
         terms = {"nll": (loss - kl).mean(where=block.mask), "kl": kl.mean(where=block.mask)}
+        if covariance is not None:
+            full = beta * losses.full_gaussian_kl(*posterior, prior.mean, covariance)
+            diagonal = beta * losses.gaussian_kl(*posterior, *prior)
+            terms["kl"] += (full - diagonal).mean(where=block.mask)
         if block.attributes is not None:
             prior_key = jax.random.fold_in(key, 1)
             terms["prior_nll"] = _PRIOR_WEIGHT * self.prior_nll(params, block, likes, prior_key)

@@ -27,3 +27,14 @@ SampleZ = Annotated[bool, option("rank from a sample of the code, not its mean")
 SampledItems = Annotated[
     int | None, option("items drawn in a step; 0 scores them all, and None picks by size", least=0)
 ]
+
+HPRIOR_NETWORK = {
+    "hidden": 600,
+    "latent": 300,
+    "learning_rate": 1e-3,
+    "kl_weight": 1,
+    "sample_z": True,
+    "popularity_bias": False,
+    "sampled_items": 0,
+}
+"""What the VAEs of Karamanolakis et al. share. They give no KL weight and no learning rate."""

@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxrec.base.model import Gaussian, Params
 from jaxrec.text.profiles import Profiles
+from jaxrec.text.reader import VARIANCE_FLOOR
 
 
 def latent_axes(profiles: Profiles, latent: int) -> Array:
@@ -33,3 +34,9 @@ def prior_of(params: Params, profiles: Profiles | None) -> Gaussian:
     if profiles is None:
         return Gaussian(jnp.zeros(()), jnp.zeros(()))
     return to_latent(profiles, params["axes"])
+
+
+def covariance_of(deviations: Array, axes: Array) -> Array:
+    """`[rows, latent, latent]`. A few reviews span few dimensions, so all get a least variance."""
+    along = deviations @ jax.lax.stop_gradient(axes)
+    return jnp.swapaxes(along, 1, 2) @ along + VARIANCE_FLOOR * jnp.eye(axes.shape[1])

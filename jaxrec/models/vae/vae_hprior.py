@@ -11,8 +11,8 @@ prior, so that words alone give a code.
 """
 
 import dataclasses
-from collections.abc import Iterator
-from typing import Annotated, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,14 +24,18 @@ from jaxrec.base.model import Cost, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.data.interactions import Interactions, binary_matrix
+from jaxrec.errors import InputError
 from jaxrec.models.parts import apply
 from jaxrec.models.text_options import NeededFeatures, TextOptions
 from jaxrec.models.vae.feature_priors import init_prior
 from jaxrec.models.vae.mult_dae import MultDae
 from jaxrec.models.vae.mult_vae import MultVae
+from jaxrec.models.vae.options import HPRIOR_NETWORK
+from jaxrec.models.vae.priors import covariance_of
 from jaxrec.models.vae.sampled_steps import rows_of
 from jaxrec.networks import GaussianEncoder
 from jaxrec.text.profiles import Profiles
+from jaxrec.text.reader import group
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.steps import Terms
 from jaxrec.training.tables import Tables
@@ -45,11 +49,18 @@ class DenoisingBatch(NamedTuple):
 
     shown: Block
     likes: Nonzeros
+    deviations: Array | None = None
+    """For a full covariance, as `TextReader.deviations` gives them."""
 
 
 class VaeHPrior(TextOptions, MultVae):
     """Mult-VAE with a prior for each user, from their reviews or a user table."""
 
+    paper: ClassVar[Mapping[str, Any]] = HPRIOR_NETWORK | {
+        "text_features": "word2vec",
+        "learn_prior": False,
+        "read_text": False,
+    }
     reads_tables = True
 
     hidden = ()
@@ -73,6 +84,17 @@ class VaeHPrior(TextOptions, MultVae):
             "with read_text, share of histories cut short in a step", least=0, below=1, static=False
         ),
     ] = 0.3
+    full_covariance: Annotated[
+        bool, option("the prior has the full covariance of a user's reviews, as in equation 8")
+    ] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_plain = not (self.learn_prior or self.read_text or self.text_features == "lda")
+        if self.full_covariance and not is_plain:
+            raise InputError(
+                "full_covariance is for the paper's prior from word vectors. Add preset=paper."
+            )
 
     @property
     def reads_text(self) -> bool:
@@ -97,7 +119,8 @@ class VaeHPrior(TextOptions, MultVae):
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[DenoisingBatch]:
         for block in super().batches(data, rng):
             shown = self._cut(block, data, rng) if self.read_text else block
-            yield DenoisingBatch(shown, block.nonzeros)
+            deviations = _deviations(data, block.numbers) if self.full_covariance else None
+            yield DenoisingBatch(shown, block.nonzeros, deviations)
 
     def table_rows(self, batch: DenoisingBatch) -> Tables:
         return rows_of(batch.shown.nonzeros, batch.likes)
@@ -105,8 +128,9 @@ class VaeHPrior(TextOptions, MultVae):
     def loss(self, params: Params, batch: DenoisingBatch, key: Array, step: Array) -> Terms:
         """Equation 9, and with `read_text` the likelihood of a sample of the prior."""
         key, prior_key = jax.random.split(key)
-        shown, likes = batch
-        terms = self.reconstruct(params, shown, key, step, likes).terms
+        shown, likes, deviations = batch
+        covariance = None if deviations is None else covariance_of(deviations, params["axes"])
+        terms = self.reconstruct(params, shown, key, step, likes, covariance).terms
         if not self.read_text:
             return terms
         nll = self.prior_nll(params, shown, likes, prior_key)
@@ -175,6 +199,14 @@ class VaeHPrior(TextOptions, MultVae):
         read = (places < np.round(_REVIEWS_SHOWN * quotas)[rows]) & side.reviews.usable[pairs]
         groups = binary_matrix(rows[read], pairs[read], (size, len(data)))
         return block._replace(side=side.reader.profiles(side.reviews, groups))
+
+
+def _deviations(data: TrainingData, users: Array) -> Any:
+    reader, reviews, pairs = data.side.reader, data.side.reviews, data.interactions
+    if not (reader and reviews):
+        raise InputError("full_covariance needs the users' reviews, and not user_priors.")
+    by_user = pairs.derived(("by user", reader), lambda: group(reviews, pairs.users, data.shape[0]))
+    return reader.deviations(reviews, by_user[np.asarray(users)])
 
 
 def _prior_inputs(profiles: Profiles) -> Array:

@@ -1,15 +1,21 @@
 """VAE-RP, the control of Karamanolakis et al. (2018): priors that differ but mean nothing."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 import numpy as np
 
 from jaxrec.data.interactions import Interactions
 from jaxrec.models.vae.mult_vae import MultVae
+from jaxrec.models.vae.options import HPRIOR_NETWORK
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.side import SideFeatures
 
 
 class VaeRp(MultVae):
     """Mult-VAE with a random prior for each user."""
+
+    paper: ClassVar[Mapping[str, Any]] = HPRIOR_NETWORK
 
     latent: int = 300
     kl_weight: float = 0.02

@@ -5,7 +5,8 @@
 gamma is `text_weight`, and t_u is the mean of the user's profile.
 """
 
-from typing import Annotated, ClassVar
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
 
 import jax.numpy as jnp
 import optax
@@ -16,12 +17,14 @@ from jaxrec.base.model import Params
 from jaxrec.blocks import Block
 from jaxrec.models.text_options import NeededFeatures, TextOptions
 from jaxrec.models.vae.mult_vae import MultVae
+from jaxrec.models.vae.options import HPRIOR_NETWORK
 from jaxrec.training.steps import Terms
 
 
 class VaeTr(TextOptions, MultVae):
     """Mult-VAE with a penalty on the distance from a user's code to their text."""
 
+    paper: ClassVar[Mapping[str, Any]] = HPRIOR_NETWORK
     search_space: ClassVar[Space] = {
         **MultVae.search_space,
         "text_weight": Range(0.003, 1),
