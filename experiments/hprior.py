@@ -3,6 +3,7 @@
 python -m experiments.hprior --flagfile=experiments/flags/hprior-imdb.cfg --data=reviews.parquet
 """
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -19,11 +20,24 @@ _VECTORS = flags.DEFINE_string("vectors", "", "word vectors; by default, trained
 _BUDGET = flags.DEFINE_float("budget", 120, "seconds of tuning for each model")
 
 _NETWORK = {"hidden": 600, "latent": 300, "dropout": 0.5, "batch_size": 500}
-_PLAIN = _NETWORK | {"learn_prior": False, "read_text": False}
+_SAMPLED = _NETWORK | {"sample_z": True}
+_PLAIN = _SAMPLED | {"learn_prior": False, "read_text": False}
+# A step with a full covariance costs the cube of the width.
+_NARROW = _PLAIN | {"latent": 64, "text_width": 64}
+
+_KINDS = "word2vec", "lda"
+_CLAIMS = [
+    *(("Text priors beat random ones", f"paper_hprior_{kind}", "vae_rp") for kind in _KINDS),
+    *(("They beat none", f"paper_hprior_{kind}", "mult_vae") for kind in _KINDS),
+    *(("They beat a text penalty", f"paper_hprior_{kind}", f"vae_tr_{kind}") for kind in _KINDS),
+    *(("They beat shuffled ones", f"paper_hprior_{k}", f"hprior_{k}_shuffled") for k in _KINDS),
+    ("The mean beats a sample", "hprior_word2vec_mean", "paper_hprior_word2vec"),
+    ("A full covariance helps", "hprior_64_full", "hprior_64_diagonal"),
+]
 
 
 def main() -> None:
-    whole, kept, split = reviews.load()
+    whole, kept, split = reviews.load(in_reviews=True)
     word2vec, lda = (
         {"text_features": "word2vec", "vectors": _VECTORS.value},
         {"text_features": "lda"},
@@ -32,11 +46,17 @@ def main() -> None:
         "random": Row("random", tuned=False),
         "mf": Row("mf"),
         "text_knn": Row("text_knn", word2vec),
-        **{name: Row(name, _NETWORK) for name in ("mult_dae", "mult_vae", "vae_rp")},
-        "vae_tr_word2vec": Row("vae_tr", _NETWORK | word2vec),
-        "vae_tr_lda": Row("vae_tr", _NETWORK | lda),
+        **{name: Row(name, _NETWORK) for name in ("mult_dae", "mult_vae")},
+        "vae_rp": Row("vae_rp", _SAMPLED),
+        "vae_tr_word2vec": Row("vae_tr", _SAMPLED | word2vec),
+        "vae_tr_lda": Row("vae_tr", _SAMPLED | lda),
         "paper_hprior_word2vec": Row("vae_hprior", _PLAIN | word2vec),
         "paper_hprior_lda": Row("vae_hprior", _PLAIN | lda),
+        "hprior_word2vec_shuffled": Row("vae_hprior", _PLAIN | word2vec),
+        "hprior_lda_shuffled": Row("vae_hprior", _PLAIN | lda),
+        "hprior_word2vec_mean": Row("vae_hprior", _PLAIN | word2vec | {"sample_z": False}),
+        "hprior_64_diagonal": Row("vae_hprior", _NARROW | word2vec),
+        "hprior_64_full": Row("vae_hprior", _NARROW | word2vec | {"full_covariance": True}),
         **{name: Row(name) for name in ("popular", "vae_hprior", "ease", "ials")},
     }
 
@@ -44,15 +64,12 @@ def main() -> None:
         by_user = fitted.evaluate_by_user(split.test, (20, 50, 100), history=split.history)
         return by_user[list(published.HPRIOR_METRICS)]
 
-    results = runner.Experiment(split, score, _BUDGET.value).run(rows)
+    priors = partial(reviews.shuffled_priors, split.train, rows)
+    results = runner.Experiment(split, score, _BUDGET.value, priors).run(rows)
     ndcg = {name: result.scores["ndcg@100"] for name, result in results.items()}
     gains = {
         f"{claim}: NDCG@100 of {row} over {rival}": ndcg[row] - ndcg[rival]
-        for claim, rival in [
-            ("Text priors beat random ones", "vae_rp"),
-            ("They beat none", "mult_vae"),
-        ]
-        for row in ("paper_hprior_word2vec", "paper_hprior_lda")
+        for claim, row, rival in _CLAIMS
         if {row, rival} <= ndcg.keys()
     }
     counts = {

@@ -22,20 +22,6 @@ _PUBLISHED = flags.DEFINE_enum(
 _BETA = flags.DEFINE_float("beta", 0.01, "the weight of the hinge in the paper's model")
 _BUDGET = flags.DEFINE_float("budget", 120, "seconds of tuning for each model")
 
-_PAPER = runner.PLAIN_TRAINING | {
-    "hidden": (320, 320),
-    "latent": 80,
-    "batch_size": 1500,
-    "item_batch_size": 1500,
-    "every_cell": True,
-    "learning_rate": 0.003,
-    "kl_weight": 0.01,
-    "dropout": 0,
-    "normalize": False,
-    # The model peaks within a few hundred slow steps and then overfits.
-    "validate_every": 20,
-    "patience": 2,
-}
 _BASELINES = "bpr", "ncf", "cdae", "mult_vae", "fawmf", "jca"
 _HALVES = {"user VAE alone": 1.0, "item VAE alone": 0.0}
 _CUTOFFS = range(1, 11)
@@ -46,8 +32,10 @@ _COLD_LIKES = 10
 def main() -> None:
     split = jaxrec.split(binary.DATA.value, test=_TEST.value or None)
     rows = {name: Row(name) for name in ("popular", *_BASELINES)} | {
-        "paper_jova": Row("jova", _PAPER, tuned=False),
-        "paper_jova_hinge": Row("jova_hinge", _PAPER | {"hinge_weight": _BETA.value}, tuned=False),
+        "paper_jova": Row("jova", runner.PAPER_JOVA, tuned=False),
+        "paper_jova_hinge": Row(
+            "jova_hinge", runner.PAPER_JOVA | {"hinge_weight": _BETA.value}, tuned=False
+        ),
         "jova_hinge": Row("jova_hinge", runner.PLAIN_TRAINING),
         **{name: Row(name) for name in ("ease", "ials")},
     }
@@ -136,7 +124,13 @@ def claimed_gains(scores: Mapping[str, pd.DataFrame], likes: pd.Series) -> dict[
             gains[f"{words}: {metric.upper()} over {best}"] = gain[users]
 
     everyone, cold = likes.index, likes.index[likes <= _COLD_LIKES]
-    claim("The hinge helps", "paper_jova_hinge", ["paper_jova"], "ndcg@10", everyone)
+    claim(
+        "The hinge helps at equation 7's scale",
+        "paper_jova_hinge",
+        ["paper_jova"],
+        "ndcg@10",
+        everyone,
+    )
     claim("The pair beats either VAE", "paper_jova", [*_HALVES], "ndcg@10", everyone)
     claim("It beats the baselines", "paper_jova_hinge", [*_BASELINES], "ndcg@10", everyone)
     words = f"The {len(cold)} users with at most {_COLD_LIKES} likes gain"

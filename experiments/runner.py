@@ -39,6 +39,13 @@ PLAIN_TRAINING = {
     "patience": 5,
 }
 """Our JoVA without the additions that the models it is set beside also lack."""
+PAPER_JOVA = {
+    "preset": "paper",
+    "popularity_bias": True,  # Without it the model can stall.
+    # It peaks within a few hundred slow steps and then overfits.
+    "validate_every": 20,
+    "patience": 2,
+}
 
 
 class Row(NamedTuple):

@@ -5,6 +5,7 @@ python -m experiments.text --data=reviews.parquet --out=DIR
 
 import dataclasses
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,14 +53,7 @@ _CUTS = 5
 def main() -> None:
     *_, split = reviews.load()
     rows = {name: Row(*row, tuned=False) for part in _TABLES.values() for name, row in part.items()}
-
-    def priors(name: str, seed: int) -> dict[str, jaxrec.Priors]:
-        if not name.endswith("shuffled"):
-            return {}
-        own, _ = jaxrec.text_priors(split.train, rows[name].options["text_features"])
-        ids = np.random.default_rng(seed).permutation(list(map(str, own.ids)))
-        return {"user_priors": own._replace(ids=ids)}
-
+    priors = partial(reviews.shuffled_priors, split.train, rows)
     results = runner.Experiment(split, lambda fitted: scores(fitted, split), priors=priors).run(
         rows
     )
