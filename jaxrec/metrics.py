@@ -13,14 +13,17 @@ from jax import Array
 from jax.typing import ArrayLike
 
 __all__ = [
+    "average_precision",
     "capped_recall",
     "f1",
     "f1_of_means",
+    "hit_rate",
     "hits_at",
     "ndcg",
     "ndcg_full_ideal",
     "precision",
     "recall",
+    "reciprocal_rank",
 ]
 
 
@@ -103,6 +106,36 @@ def ndcg_full_ideal(hits: ArrayLike, k: int) -> Array:
     0.613
     """
     return ndcg(hits, k, k)
+
+
+def average_precision(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
+    """The sum of the precision at each hit, over relevant. Its mean is trec_eval's MAP at k.
+
+    >>> float(average_precision(jnp.array([1, 0, 0, 1]), relevant=3, k=4))
+    0.5
+    """
+    hits = _first(hits, k)
+    precisions = jnp.cumsum(hits, axis=-1) / jnp.arange(1, hits.shape[-1] + 1)
+    return _ratio(jnp.sum(hits * precisions, axis=-1), relevant)
+
+
+def reciprocal_rank(hits: ArrayLike, k: int) -> Array:
+    """1 / the rank of the first hit, or 0 if there is none. Its mean is the MRR.
+
+    >>> float(reciprocal_rank(jnp.array([0, 1, 1]), k=3))
+    0.5
+    """
+    hits = _first(hits, k)
+    return jnp.max(hits / jnp.arange(1, hits.shape[-1] + 1), axis=-1, initial=0)
+
+
+def hit_rate(hits: ArrayLike, k: int) -> Array:
+    """1 if there is any hit, and else 0.
+
+    >>> float(hit_rate(jnp.array([0, 1, 1]), k=3))
+    1.0
+    """
+    return jnp.max(_first(hits, k), axis=-1, initial=0)
 
 
 def _first(hits: ArrayLike, k: int) -> Array:

@@ -15,6 +15,17 @@ TARGETS[30:, 0] = True
 RELEVANT = TARGETS.sum(axis=1)
 
 
+def trec_reciprocal_rank(k):
+    """trec_eval has no cutoff for it, so it is given lists of k."""
+    truth = {str(u): {str(i): 1 for i in np.flatnonzero(row)} for u, row in enumerate(TARGETS)}
+    run = {
+        str(u): {str(i): float(row[i]) for i in np.argsort(-row)[:k]}
+        for u, row in enumerate(SCORES)
+    }
+    result = pytrec_eval.RelevanceEvaluator(truth, {"recip_rank"}).evaluate(run)
+    return [result[user]["recip_rank"] for user in run]
+
+
 def trec_eval(measure, k, targets=TARGETS):
     truth = {str(u): {str(i): 1 for i in np.flatnonzero(row)} for u, row in enumerate(targets)}
     run = {str(u): {str(i): float(s) for i, s in enumerate(row)} for u, row in enumerate(SCORES)}
@@ -34,6 +45,9 @@ def test_metrics_match_trec_eval(k):
         (metrics.capped_recall(hits, RELEVANT, k), np.maximum(precision, recall)),
         (metrics.ndcg(hits, RELEVANT, k), trec_eval("ndcg_cut", k)),
         (metrics.ndcg_full_ideal(hits, k), trec_eval("ndcg_cut", k, padded)),
+        (metrics.average_precision(hits, RELEVANT, k), trec_eval("map_cut", k)),
+        (metrics.hit_rate(hits, k), trec_eval("success", k)),
+        (metrics.reciprocal_rank(hits, k), trec_reciprocal_rank(k)),
         (metrics.f1(hits, RELEVANT, k), stats.hmean([precision, recall])),
         (metrics.f1_of_means(hits, RELEVANT, k), stats.hmean([precision.mean(), recall.mean()])),
     ]:

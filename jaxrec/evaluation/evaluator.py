@@ -58,7 +58,17 @@ def evaluate(score: Scorer, task: Task, k: int) -> Evaluation:
 
 
 _ndcg = jax.jit(metrics.ndcg, static_argnames="k")
-_NAMES = "ndcg", "precision", "recall", "f1", "ndcg_full_ideal", "capped_recall"
+_NAMES = (
+    "ndcg",
+    "precision",
+    "recall",
+    "f1",
+    "ndcg_full_ideal",
+    "capped_recall",
+    "map",
+    "mrr",
+    "hit_rate",
+)
 
 
 @partial(jax.jit, static_argnames="k")
@@ -70,4 +80,7 @@ def _by_user(hits: Array, relevant: Array, k: int) -> list[Array]:
         metrics.f1(hits, relevant, k),
         metrics.ndcg_full_ideal(hits, k),
         metrics.capped_recall(hits, relevant, k),
+        metrics.average_precision(hits, relevant, k),
+        metrics.reciprocal_rank(hits, k),
+        metrics.hit_rate(hits, k),
     ]
