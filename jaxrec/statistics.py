@@ -19,6 +19,10 @@ class Estimate(NamedTuple):
     p_value: float
     """Two-sided, for a true mean of zero."""
 
+    @property
+    def text(self) -> str:
+        return f"{self.mean:.4f} ± {self.margin:.4f}"
+
 
 def estimate(values: ArrayLike) -> Estimate:
     """The mean with Student's interval and test. One value alone has an infinite margin.

@@ -15,6 +15,7 @@ from jaxrec.base.query import Queries, zero_rows
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.data.timeline import Recency, Scales, positions_within, recency_of, scales_of
+from jaxrec.data.titles import Titles
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
 from jaxrec.text.side import SideFeatures
@@ -52,6 +53,10 @@ class UserHistories:
     def is_liked(self) -> np.ndarray:
         """`[items]`, whether anyone likes each."""
         return np.bincount(self.likes.indices, minlength=len(self.item_ids)) > 0
+
+    def item_name(self, item: int, titles: Titles | None) -> str:
+        """Its title, or else its id."""
+        return (titles.values[item] if titles else "") or str(self.item_ids.listed[item])
 
     def with_recency(self, data: Interactions) -> Self:
         return dataclasses.replace(self, recency=recency_of(data), scales=scales_of(data))

@@ -65,10 +65,14 @@ class Training:
         )
 
 
+def length_groups(lengths: np.ndarray, most: int) -> np.ndarray:
+    """The number of each length's group. The groups are of about equal size."""
+    return np.searchsorted(np.quantile(lengths, np.arange(1, most) / most), lengths)
+
+
 def bands(lengths: np.ndarray, model: np.ndarray, popular: np.ndarray) -> tuple[Band, ...]:
     """Groups of about equal size, from each user's history length and two scores."""
-    edges = np.quantile(lengths, np.arange(1, _MOST_BANDS) / _MOST_BANDS)
-    numbers = np.searchsorted(edges, lengths)
+    numbers = length_groups(lengths, _MOST_BANDS)
     return tuple(
         Band(
             int(lengths[members].min()),

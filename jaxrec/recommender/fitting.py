@@ -1,8 +1,6 @@
 """`fit`: from data in any form to a `Recommender`."""
 
 import dataclasses
-import hashlib
-import json
 import logging
 import os
 import time
@@ -10,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 import optax
-import pandas as pd
 
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model
 from jaxrec.base.registry import DEFAULT_MODEL, ModelLike, configure, name_of
+from jaxrec.data.checksums import checksum_of, digest_of
 from jaxrec.data.event_log import EventLog
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
@@ -191,25 +188,10 @@ def _job(
         **{setting: getattr(run, setting) for setting in ("seed", "epochs", "steps", "protocol")},
         "budget": as_text(run.budget.seconds),
         "optimizer": "your own" if run.optimizer else "Adam",
-        "data with the checksum": _checksum(data),
-        "validation": " ".join(map(_checksum, held)) or run.validation,
-        "priors": _digest(*jax.tree.leaves((priors.users, priors.items))),
+        "data with the checksum": checksum_of(data),
+        "validation": " ".join(map(checksum_of, held)) or run.validation,
+        "priors": digest_of(*jax.tree.leaves((priors.users, priors.items))),
     }
-
-
-def _checksum(data: Interactions) -> str:
-    ids = json.dumps([data.user_ids.values.tolist(), data.item_ids.values.tolist()]).encode()
-    texts = b"" if data.texts is None else pd.util.hash_array(data.texts, categorize=False)
-    amounts = [part for part in (data.events.times, data.events.weights) if part is not None]
-    amounts += [table.parquet for table in stored_tables(data).values()]
-    return _digest(ids, data.users, data.items, data.liked, texts, *amounts)
-
-
-def _digest(*parts: bytes | np.ndarray) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part if isinstance(part, bytes) else part.tobytes())
-    return digest.hexdigest()[:12]
 
 
 def _arranged(priors: Priors | None, ids: Ids, role: str) -> Profiles | None:

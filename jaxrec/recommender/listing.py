@@ -85,10 +85,5 @@ def _main_causes(fitted: Fitted, engine: Engine, queries: Queries, ranked: np.nd
         # A last row of zeros wins where no like raises the score.
         strongest = np.vstack([falls, np.zeros(len(listed))]).argmax(axis=0)
         causes += np.append(likes, -1)[strongest].tolist()
-
-    def name(item: int) -> str:
-        return (fitted.titles and fitted.titles.values[item]) or str(
-            histories.item_ids.listed[item]
-        )
-
-    return pd.array(["" if cause < 0 else name(cause) for cause in causes], dtype=str)
+    names = ("" if cause < 0 else histories.item_name(cause, fitted.titles) for cause in causes)
+    return pd.array(list(names), dtype=str)

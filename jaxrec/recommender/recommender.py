@@ -17,11 +17,10 @@ from jaxrec.data.reading import Data, read
 from jaxrec.data.side_tables import IdHint, StoredTable, TableSource, read_side_table
 from jaxrec.data.titles import Titles, TitleSource
 from jaxrec.errors import InputError, blaming, without_suggestions
-from jaxrec.evaluation.evaluator import Evaluation, evaluate
-from jaxrec.evaluation.tasks import build_task, check_ids
+from jaxrec.evaluation.evaluator import evaluate
+from jaxrec.evaluation.tasks import Task, build_task, check_ids
 from jaxrec.io import folders
 from jaxrec.options import checked
-from jaxrec.recommender import report
 from jaxrec.recommender.engine import Engine
 from jaxrec.recommender.listing import all_neighbours, lines, recommendations
 from jaxrec.recommender.queries import (
@@ -39,6 +38,7 @@ from jaxrec.recommender.queries import (
     user_numbers,
 )
 from jaxrec.recommender.storage import Fitted, from_parts, path_digest, to_parts
+from jaxrec.reporting import figures, page
 from jaxrec.retrieval.lists import in_batches
 from jaxrec.retrieval.neighbours import neighbours
 from jaxrec.retrieval.reasons import effects
@@ -340,7 +340,7 @@ class Recommender(Fitted):
         """Scores lists against the likes in `test`.
 
         The users are those that the model knows or, given `history`, the new users in it. A liked
-        item that the model does not know, is a miss, as is one that the user had already seen
+        item that the model does not know is a miss, as is one that the user had already seen
         unless `allow_seen` is set. With `new_items`, only the items that had no event when the
         model was fitted are ranked, and only likes of those are targets.
 
@@ -351,8 +351,9 @@ class Recommender(Fitted):
             `unknown_targets` and `seen_targets` among them.
         """
         k = checked("k", k, int, least=1)
-        result, _, counts = self._evaluate(test, k, history, allow_seen, new_items, reading)
-        return result.summary(k) | counts
+        task, users, unknown_users = self._task(test, history, allow_seen, new_items, reading)
+        counts = {"users": len(users), "unknown_users": unknown_users} | task.counts()
+        return evaluate(self._engine.scorer, task, k).summary(k) | counts
 
     def evaluate_by_user(
         self,
@@ -366,16 +367,29 @@ class Recommender(Fitted):
     ) -> pd.DataFrame:
         """The values behind the means of `evaluate`, a row for each user, at one `k` or several."""
         cutoffs = checked("k", k, tuple[int, ...], least=1)
-        result, users, _ = self._evaluate(
-            test, max(cutoffs, default=1), history, allow_seen, new_items, reading
-        )
+        task, users, _ = self._task(test, history, allow_seen, new_items, reading)
+        result = evaluate(self._engine.scorer, task, max(cutoffs, default=1))
         columns = {name: values for k in cutoffs for name, values in result.by_user(k).items()}
         return pd.DataFrame(columns, users.rename("user"))
+
+    def report(
+        self, path: str | os.PathLike[str], test: "Data | None" = None, k: int = 10, **reading: Any
+    ) -> None:
+        """Writes one HTML file about the model, with scores on `test` if that is given.
+
+        It has the learning curves, scores against the simple lists, coverage, popularity bias and
+        a few users' lists.
+        """
+        from jaxrec.recommender.reports import sections  # SciPy's statistics are slow to import.
+
+        k = checked("k", k, int, least=1)
+        task = None if test is None else self._task(test, None, False, False, reading)[0]
+        page.write(path, f"A fit of {self.name}", sections(self, self._engine.scorer, task, k))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a model folder. It replaces a model, but never a folder of something else."""
         if is_writer():
-            folders.write(folder, *to_parts(self), report.draw(self.name, self.training))
+            folders.write(folder, *to_parts(self), figures.of_fit(self.name, self.training))
 
     def was_fitted_on(self, path: str | os.PathLike[str]) -> bool:
         """Whether that file held some of its training data."""
@@ -403,23 +417,26 @@ class Recommender(Fitted):
         if not self.model.personal:
             raise InputError(f"{self.name} does not look at what a user likes. Fit another model.")
 
-    def _evaluate(
+    def _task(
         self,
         test: Data,
-        k: int,
         history: "Data | None",
         allow_seen: bool,
         new_items: bool,
         reading: dict[str, Any],
-    ) -> tuple[Evaluation, pd.Index, dict[str, int]]:
+    ) -> tuple[Task, pd.Index, int]:
+        """The task, its users' ids, and the number of test users who are unknown."""
         data = read(test, conventions=self.conventions, **reading)
         data = self.titles.identified(data) if self.titles else data
         shown = None if history is None else read_history(self, history)
         check_ids(self.histories, data, shown)
         task, rows = build_task(self.histories, data, shown, allow_seen, new_items)
-        left_out = int(np.count_nonzero(np.diff(data.likes.indptr))) - len(rows)
-        counts = {"users": len(rows), "unknown_users": left_out} | task.counts()
-        return evaluate(self._engine.scorer, task, k), data.user_ids.values[rows], counts
+        is_unknown = (self.histories if shown is None else shown).user_ids.find(data.user_ids) < 0
+        return (
+            task,
+            data.user_ids.values[rows],
+            int(np.sum(is_unknown & (data.likes.sum(axis=1) > 0))),
+        )
 
 
 def load(folder: str | os.PathLike[str], *, split_layers: bool | None = None) -> Recommender:
