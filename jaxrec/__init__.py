@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from jaxrec.io.downloads import DATASETS
     from jaxrec.recommender.fitting import fit
     from jaxrec.recommender.recommender import Recommender, load
-    from jaxrec.selection.comparison import Comparison, compare
+    from jaxrec.selection.comparison import compare
+    from jaxrec.selection.results import Comparison
     from jaxrec.selection.tuning import Tuning, tune
     from jaxrec.serving.server import serve
     from jaxrec.text.profiles import Priors
@@ -111,7 +112,8 @@ _HOMES = {
     "base.registry": ["DEFAULT_MODEL", "MODELS", "configure", "register"],
     "training.gradient": ["GradientModel"],
     "training.devices": ["join_cluster"],
-    "selection.comparison": ["Comparison", "compare"],
+    "selection.comparison": ["compare"],
+    "selection.results": ["Comparison"],
     "serving.server": ["serve"],
     "selection.tuning": ["Tuning", "tune"],
     "recommender.fitting": ["fit"],

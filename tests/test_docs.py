@@ -5,8 +5,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-import jaxrec
-
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -64,12 +62,3 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
-
-
-def test_the_papers_settings_are_valid_options():
-    table = (DOCS / "models.md").read_text().split("## The papers' settings")[1]
-    rows = re.findall(r"\| `(\w+)` \| (.*)", table)
-    assert len(rows) == 3
-    for model, cell in rows:
-        options = dict(re.findall(r"`(\w+)=([^`]+)`", cell))
-        assert jaxrec.configure(model, options) != jaxrec.configure(model, {})

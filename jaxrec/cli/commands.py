@@ -179,11 +179,18 @@ COMMANDS = {
         ["DIR", "TEST"],
         [flags.list_length, flags.seen_items, flags.new_items, flags.json_output, flags.reading],
     ),
+    "report": Command(
+        recommending.report,
+        ["DIR"],
+        [flags.report_file, flags.list_length, flags.titles, flags.reading],
+    ),
     "compare": Command(
         selecting.compare,
         ["DATA"],
         [
             flags.comparing,
+            flags.own_models,
+            flags.titles,
             flags.seen_items,
             flags.list_length,
             flags.training,

@@ -113,7 +113,12 @@ def tuning(values: flags.FlagValues) -> None:
 
 def comparing(values: flags.FlagValues) -> None:
     models = "jova_hinge,mult_vae,ials,popular"
-    flags.DEFINE_list("models", models, "those to compare", values)
+    flags.DEFINE_string("models", models, "those to compare: jova,'jova(latent=64)'", values)
+    flags.DEFINE_integer("seeds", 1, "how many times to fit each", flag_values=values)
+    flags.DEFINE_string("out", None, "a folder for the tables and the report", values)
+    flags.DEFINE_bool("resume", False, "use the fits that are finished in --out", values)
+    forms = ["text", "csv", "markdown", "latex"]
+    flags.DEFINE_enum("format", "text", forms, "how to print the table", values)
     flags.DEFINE_multi_string("set", [], "MODEL.OPTION=VALUE; may be repeated", values)
     flags.DEFINE_string(
         "protocol", None, "hold out interactions (default), users, time or last", values
@@ -125,6 +130,15 @@ def comparing(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("windows", 1, "how many windows to test on", flag_values=values)
     flags.DEFINE_string("test", None, "a file to test on, in place of a protocol", values)
     flags.DEFINE_string("plot", None, "a .png, .svg or .pdf file; else a new compare.png", values)
+
+
+def own_models(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string("module", [], "a Python file to run, which registers models", values)
+
+
+def report_file(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", "report.html", "the HTML file to write", values)
+    flags.DEFINE_string("test", None, "a file to score the model on", values)
 
 
 def one_user(values: flags.FlagValues) -> None:

@@ -14,9 +14,9 @@ from absl import flags
 
 import jaxrec
 from jaxrec.cli.commands import COMMANDS, Command
-from jaxrec.cli.output import printable
 from jaxrec.cli.startup import prepare_for_one_answer
 from jaxrec.errors import InputError, is_out_of_memory, unknown
+from jaxrec.io.quoting import printable
 
 _HELP = {"-h", "--help", "--helpfull", "help"}
 

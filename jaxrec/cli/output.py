@@ -2,26 +2,18 @@
 
 import itertools
 import json
-import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from jaxrec.errors import InputError, unknown
+from jaxrec.io.quoting import inert, printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _ENDINGS = ".csv", ".parquet", ".jsonl", ".ndjson", ".json"
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# A leading minus is let through in a plain id such as Yelp's, which has to join back to its data.
-_FORMULA = re.compile(r"[=+@]|-(?![\w.-]*\Z)")
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelled out."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def print_facts(facts: Mapping[str, Any], as_json: bool) -> None:
@@ -66,7 +58,7 @@ def write_lists(parts: Iterable["pd.DataFrame"], out: str | None) -> None:
 
 def _write_csv(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
     for number, part in enumerate(parts):
-        _map_text(part, _inert).to_csv(file, index=False, header=not number)
+        _map_text(part, inert).to_csv(file, index=False, header=not number)
 
 
 def _write_json(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
@@ -83,12 +75,6 @@ def _write_parquet(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
     with parquet.ParquetWriter(file, first.schema) as writer:
         for table in itertools.chain([first], tables):
             writer.write_table(table)
-
-
-def _inert(text: str) -> str:
-    """The text, safe for a terminal, and marked as text if a spreadsheet would run it."""
-    text = printable(text)
-    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def _map_text(table: "pd.DataFrame", change: Callable[[str], str]) -> "pd.DataFrame":

@@ -16,7 +16,7 @@ from jaxrec.errors import InputError
 _log = logging.getLogger(__name__)
 
 _MOST_COMMAS = 8
-_INPUT_FLAGS = "history", "titles", "item_table", "only_file", "exclude_file"
+_INPUT_FLAGS = "history", "test", "titles", "item_table", "only_file", "exclude_file"
 
 
 def recommend(values: FlagValues, folder: str) -> None:
@@ -68,9 +68,18 @@ def evaluate(values: FlagValues, folder: str, path: flags.Paths) -> None:
     )
 
 
-def _open(values: FlagValues, folder: str) -> "jaxrec.Recommender":
+def report(values: FlagValues, folder: str) -> None:
+    """Write one HTML file about a model: its curves, scores, biases and sample lists."""
+    recommender = _open(values, folder, endings=[".html", ".htm"])
+    recommender.report(
+        values.out, values.test and _read(values, values.test, recommender), values.k
+    )
+    _log.info(f"The report is in {values.out}.")
+
+
+def _open(values: FlagValues, folder: str, **output: Any) -> "jaxrec.Recommender":
     if values.out is not None:
-        check_output(values.out)
+        check_output(values.out, **output)
     recommender = jaxrec.load(folder)
     if values.out is not None:
         _protect_inputs(values, recommender)

@@ -3,6 +3,8 @@
 import itertools
 import json
 import logging
+import re
+import runpy
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,9 @@ from absl.flags import FlagValues
 
 import jaxrec
 from jaxrec.cli import flags
-from jaxrec.cli.output import check_output, printable
+from jaxrec.cli.output import check_output
 from jaxrec.errors import InputError
+from jaxrec.io.quoting import printable
 from jaxrec.options import as_text
 
 _log = logging.getLogger(__name__)
@@ -21,11 +24,13 @@ def compare(values: FlagValues, path: flags.Paths) -> None:
     """Fit several models on one split, and give a table and a plot."""
     options: dict[str, dict[str, str]] = {}
     for name, value in flags.settings(values).items():
-        model, dot, option = name.partition(".")
+        model, dot, option = name.rpartition(".")
         if not dot:
             raise InputError(f"--set needs the model too: --set=MODEL.{name}={value}.")
         options.setdefault(model, {})[option] = value
-    for model in values.models:
+    for file in values.module:
+        runpy.run_path(str(Path(file).expanduser()))
+    for model in re.findall(r"(?:^|[,+])\s*(\w+)", re.sub(r"\(.*?\)", "", values.models)):
         jaxrec.configure(model, options.get(model, {}))  # Before a large file is read.
     plot = Path(values.plot).expanduser() if values.plot else _unused_plot_name()
     plot = plot if plot.suffix or plot.is_dir() else plot.with_suffix(".png")
@@ -36,7 +41,11 @@ def compare(values: FlagValues, path: flags.Paths) -> None:
     test = (
         jaxrec.read(values.test, conventions=data.conventions, **reading) if values.test else None
     )
-    settings = {name: getattr(values, name) for name in ("k", "seed", "epochs", "trials", "budget")}
+    names = "k", "seed", "seeds", "preset", "epochs", "trials", "budget", "out", "resume"
+    settings = {name: getattr(values, name) for name in names}
+    settings["titles"] = values.titles and jaxrec.read_titles(
+        values.titles, values.encoding or "utf-8"
+    )
     parts = _splits(values, data, test)
     result = jaxrec.compare(
         parts, values.models, options=options, allow_seen=values.allow_seen, **settings
@@ -44,13 +53,17 @@ def compare(values: FlagValues, path: flags.Paths) -> None:
     if values.json:
         rows = json.loads(result.table.reset_index().to_json(orient="records"))
         for row, windows in zip(rows, result.by_window.to_numpy(float).tolist(), strict=True):
-            row["windows"] = windows
+            row |= {"windows": windows, "by_length": result.by_length.loc[row["model"]].to_dict()}
         facts = {"k": result.k, "users": result.users, "models": rows, "failures": result.failures}
         print(json.dumps(facts))
     else:
-        print(*map(printable, str(result).splitlines()), sep="\n")
-    result.plot(plot)
-    _log.info(f"The plot is in {plot}.")
+        text = str(result) if values.format == "text" else getattr(result, f"to_{values.format}")()
+        print(*map(printable, text.splitlines()), sep="\n")
+    if values.out:
+        _log.info(f"The tables and report.html are in {values.out}.")
+    if values.plot or not values.out:
+        result.plot(plot)
+        _log.info(f"The plot is in {plot}.")
 
 
 def tune(values: FlagValues, path: flags.Paths) -> None:

@@ -63,18 +63,22 @@ def named_parts(text: str) -> Iterator[tuple[str, str]]:
     while text[position:].strip():
         if not (match := _MEMBER.match(text, position)):
             raise InputError(
-                f"The plan cannot be read from {text[position : position + 40]!r}. Give a model "
-                "folder of auto, or members, such as 'ials(latent=64 sweeps=5) + ease'."
+                f"The plan cannot be read from {text[position : position + 40]!r}. Write models "
+                "as in 'ials(latent=64 sweeps=5) + ease' or, for --plan, give a folder of auto."
             )
         yield match[1], match[2] or ""
         position = match.end()
 
 
+def settings_of(text: str) -> dict[str, str]:
+    pairs = (setting.rstrip(",").split("=", 1) for setting in text.split())
+    return {option: unquote(value) for option, value in pairs}
+
+
 def _parsed(name: str, settings: str) -> Member:
     if name not in MODELS:
         raise unknown("member", name, [each for each in MODELS if each != "auto"], of="the plan")
-    pairs = (setting.rstrip(",").split("=", 1) for setting in settings.split())
-    options = {option: unquote(value) for option, value in pairs}
+    options: dict[str, Any] = settings_of(settings)
     steps = options.pop("steps", 0) if MODELS[name].stops_early else 0
     return Member(name, configure(name, options), checked("steps", steps, int, least=0))
 
