@@ -76,7 +76,7 @@ def hinge_share(model: Any, split: jaxrec.Split, seed: int, state: Any = None) -
 
 @jax.jit
 def _gradient_lengths(model: Any, params: Any, batch: Any, key: jax.Array) -> list[jax.Array]:
-    def total(params: Any, of_hinge: bool) -> jax.Array:
+    def total(params: Any, of_hinge: bool) -> Any:
         terms = model.loss(params, batch, key, 0)
         return sum((term for name, term in terms.items() if (name == "hinge") == of_hinge), 0.0)
 

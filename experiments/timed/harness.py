@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,11 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     started = time.perf_counter()
     result = work()
     return time.perf_counter() - started, result
+
+
+def typical(work: Callable[[int], Any], calls: int = 1000) -> float:
+    """The median milliseconds of `work(0)`, `work(1)` and so on."""
+    return 1000 * float(np.median([timed(partial(work, n))[0] for n in range(calls)]))
 
 
 def serve(cases: Mapping[str, Callable[[sparse.csr_matrix, int], Figures]]) -> None:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 import jaxrec
 from experiments.timed import harness
-from experiments.timed.harness import VAE, Figures, K, timed
+from experiments.timed.harness import VAE, Figures, K, timed, typical
 
 
 def vae(likes: sparse.csr_matrix, epochs: int) -> Figures:
@@ -42,7 +42,10 @@ def ease(likes: sparse.csr_matrix, epochs: int) -> Figures:
 def als(likes: sparse.csr_matrix, epochs: int) -> Figures:
     data = jaxrec.read(likes)
     (first, _), (seconds, fitted) = (_fit(data, "ials", **harness.ALS) for _ in range(2))
-    return {"fit": seconds, "first fit": first} | _listing(fitted, likes)
+    one = typical(lambda n: fitted.recommend_one(n % likes.shape[0], k=K))
+    cold, warm = (timed(lambda: fitted.similar(k=K))[0] for _ in range(2))
+    answers = {"one list, ms": one, "all neighbours": warm, "first all neighbours": cold}
+    return {"fit": seconds, "first fit": first} | _listing(fitted, likes) | answers
 
 
 def _fit(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from experiments.timed import harness
-from experiments.timed.harness import ALS, VAE, Figures, K, timed
+from experiments.timed.harness import ALS, VAE, Figures, K, timed, typical
 
 _ALS_SWEEPS = 15
 
@@ -66,7 +66,11 @@ def als(likes: sparse.csr_matrix, epochs: int) -> Figures:
     with threadpoolctl.threadpool_limits(1, "blas"):
         seconds, _ = timed(lambda: model.fit(likes, show_progress=False))
     listing, (lists, _) = timed(lambda: model.recommend(np.arange(likes.shape[0]), likes, K))
-    return {"fit": seconds, "top 10": listing, "lists": lists}
+    users, items = likes.shape
+    one = typical(lambda n: model.recommend(n % users, likes[n % users], K))
+    neighbours, _ = timed(lambda: model.similar_items(np.arange(items), K + 1))
+    answers = {"one list, ms": one, "all neighbours": neighbours}
+    return {"fit": seconds, "top 10": listing, "lists": lists} | answers
 
 
 def _cornac_data(likes: sparse.csr_matrix) -> Any:
