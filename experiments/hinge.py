@@ -22,7 +22,6 @@ from experiments.tables import interval, markdown, number
 _TEST = flags.DEFINE_string("test", None, "a test file or name; else a tenth is held out")
 _RELEASED = flags.DEFINE_list("released", "0,0.001,0.01,0.1,1", "weights for the paper's network")
 _OURS = flags.DEFINE_list("ours", "0,0.1,1,10,100", "weights for our default network")
-_SEEDS = flags.DEFINE_integer("seeds", 3, "fits at each weight", lower_bound=1)
 _EPOCHS = flags.DEFINE_integer("epochs", None, "the most passes over the data")
 
 
@@ -35,7 +34,7 @@ def main() -> None:
         runs = {
             weight: [
                 binary.kept(f"{name}-{weight}-{seed}", partial(measure, split, float(weight), seed))
-                for seed in range(_SEEDS.value)
+                for seed in range(runner.SEEDS.value)
             ]
             for weight in weights
         }

@@ -24,7 +24,7 @@ from experiments.binary import DATA, OUT, write
 from jaxrec.errors import unknown
 
 _ROWS = flags.DEFINE_list("rows", None, "the rows to run; all by default, and none if empty")
-_SEEDS = flags.DEFINE_integer("seeds", 3, "fits of each model, on the one split", lower_bound=1)
+SEEDS = flags.DEFINE_integer("seeds", 3, "fits of each model, on the one split", lower_bound=1)
 _SLOW = flags.DEFINE_float("slow", 120, "a row whose fit takes more seconds gets one seed")
 _QUICK = flags.DEFINE_bool("quick", False, "one trial, one seed and one epoch, as a check")
 
@@ -101,7 +101,7 @@ class Experiment:
         tuning_file, records, scores = Path(OUT.value, f"{stem}.json"), [], []
         if asked and not tuning_file.exists():
             write(f"{stem}.json", json.dumps(self._tune(row), indent=1))
-        for seed in range(1 if _QUICK.value or config.deterministic else _SEEDS.value):
+        for seed in range(1 if _QUICK.value or config.deterministic else SEEDS.value):
             file = Path(OUT.value, f"{stem}-{seed}.json")
             if not file.exists():
                 if not asked:
