@@ -3,7 +3,7 @@ PYTHON ?= $(shell command -v python3 || command -v python)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-slow lint accelerator
+.PHONY: install demo test test-slow lint docs accelerator
 
 install: $(VENV)/.installed
 
@@ -21,6 +21,9 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed-docs
+	$(BIN)/mkdocs build --strict
 
 # It uses the Python that you have, because that is the one whose JAX can see the device.
 accelerator:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
         hold_out_users,
     )
     from jaxrec.data.titles import read_titles
-    from jaxrec.datasets.synthetic import synthetic_reviews
+    from jaxrec.datasets.synthetic import synthetic_reviews, synthetic_shop
     from jaxrec.datasets.yelp import yelp_restaurants
     from jaxrec.io.downloads import DATASETS
     from jaxrec.recommender.fitting import fit
@@ -79,6 +79,7 @@ __all__ = [
     "serve",
     "split",
     "synthetic_reviews",
+    "synthetic_shop",
     "text_priors",
     "tune",
     "yelp_restaurants",
@@ -102,7 +103,7 @@ _HOMES = {
     ],
     "data.titles": ["read_titles"],
     "data.item_files": ["read_filter", "read_items"],
-    "datasets.synthetic": ["synthetic_reviews"],
+    "datasets.synthetic": ["synthetic_reviews", "synthetic_shop"],
     "datasets.yelp": ["yelp_restaurants"],
     "text.profiles": ["Priors"],
     "text.side": ["text_priors"],

@@ -1,9 +1,18 @@
+import contextlib
+import json
 import re
 import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+import jaxrec
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -12,16 +21,30 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
 
 
-@pytest.mark.parametrize("page", ["python.md", "text.md", "jax.md", "comparing.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "python.md",
+        "text.md",
+        "jax.md",
+        "comparing.md",
+        "cold-start.md",
+        "updates.md",
+        "research.md",
+    ],
+)
 @pytest.mark.slow
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
+    monkeypatch.setattr(jaxrec.MODELS, "entries", dict(jaxrec.MODELS.entries))
+    names = {"__name__": __name__}
     exec("\n".join(examples(page, "python")), names)
     if page == "jax.md":
         likes = names["block"].dense.sum() / names["block"].mask.sum()
         uniform_guess = likes * names["np"].log(names["likes"].shape[1])
         assert names["loss"](names["params"], names["block"], names["key"]) < uniform_guess
+    elif page == "research.md":
+        assert "item_heavy" in jaxrec.MODELS
     else:
         assert isinstance(names["rec"].recommend(k=1), pd.DataFrame)
 
@@ -50,6 +73,45 @@ def test_command_examples_run(page, reviews, cli, tmp_path, monkeypatch):
         assert status == 0 and "Unknown" not in err, (line, err)
         if file:
             Path(file).write_text(out)
+
+
+@pytest.mark.parametrize("page", ["serving.md", "cold-start.md", "updates.md", "research.md"])
+@pytest.mark.slow
+def test_a_guide_works_in_an_empty_folder(page, cli, tmp_path, monkeypatch):
+    if page == "serving.md" and not shutil.which("curl"):
+        pytest.skip("curl is not on the PATH")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "localhost")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        script = "".join(examples(page, "sh")).replace("8000", port := str(free.getsockname()[1]))
+    outputs = []
+    with contextlib.ExitStack() as stack:
+        for line in script.replace("\\\n", "").splitlines():
+            program, *words = shlex.split(line)
+            if words[-1] == "&":
+                server = subprocess.Popen([sys.executable, "-m", program, *words[:-1]])
+                stack.enter_context(server)
+                stack.callback(server.terminate)
+            elif program == "curl":
+                outputs.append(json.loads(subprocess.check_output([program, *words])))
+            elif program == "jaxrec":
+                status, out, err = cli(*words)
+                assert status == 0 and "Unknown" not in err, (line, err)
+        if page == "serving.md":
+            assert [len(answer["items"]) for answer in outputs[1:]] == [5, 5]
+            health = ["curl", "--silent", f"localhost:{port}/health"]
+            swaps = (
+                time.sleep(0.5) or json.loads(subprocess.check_output(health))["swaps"]
+                for _ in range(240)
+            )
+            assert any(swaps)
+    if page == "research.md":
+        assert re.search(r"jova\\_hinge & 0\.\d+ \$\\pm\$", out) and "3 seeds" in out
+
+
+def test_the_reference_has_every_public_function():
+    listed = set(re.findall(r"^::: .*\.(\w+)$", (DOCS / "api.md").read_text(), re.M))
+    assert {name for name in jaxrec.__all__ if name[0].islower()} <= listed
 
 
 @pytest.mark.parametrize(

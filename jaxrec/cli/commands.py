@@ -46,6 +46,17 @@ def demo(values: FlagValues) -> None:
     print_facts({f"  {each.name}": each.evaluate(test)["ndcg@10"] for each in fitted}, False)
 
 
+def sample(values: FlagValues, folder: str) -> None:
+    """Write the exports of a made-up shop, to try the other commands on."""
+    tables = {Path(folder, f"{n}.csv").expanduser(): t for n, t in jaxrec.synthetic_shop().items()}
+    for path in filter(Path.exists, tables):
+        raise InputError(f"{path} exists. Name another folder.")
+    for path, table in tables.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        table.to_csv(path, index=False)
+        _log.info(f"Wrote {len(table)} synthetic rows to {path}.")
+
+
 def models(values: FlagValues) -> None:
     """List the models, with their options and defaults."""
     for name, model in jaxrec.MODELS.items():
@@ -54,6 +65,13 @@ def models(values: FlagValues) -> None:
         kind = "Personal" if model.personal else "Not personal"
         source = "items or text" if model().reads_text else "items"
         print(f"  {kind}; serves known users, and new users from their {source}.")
+        if model().reads_tables:
+            print("  It learns from --item_table and --user_table, and so ranks new items.")
+        if model.paper is not None:
+            changes = " ".join(
+                f"{option}={as_text(value)}" for option, value in model.paper.items()
+            )
+            print(f"  --preset=paper sets {changes or 'nothing'}.")
         for option, (_, spec) in model.declarations.items():
             print(f"    {option + '=' + as_text(getattr(model(), option)):26}{spec.doc}")
         if model.search_space:
@@ -136,6 +154,7 @@ def serve(values: FlagValues, folder: str) -> None:
 _LISTING = flags.list_length, flags.titles, flags.list_file
 COMMANDS = {
     "demo": Command(demo),
+    "sample": Command(sample, ["DIR"]),
     "models": Command(models),
     "inspect": Command(inspect_data, ["DATA"], [flags.json_output, flags.reading]),
     "fit": Command(

@@ -1,4 +1,4 @@
-"""Seeded synthetic film reviews, for the demo and for tests."""
+"""Seeded synthetic film reviews and a film shop, for the demo, the manual and the tests."""
 
 import itertools
 
@@ -41,3 +41,39 @@ def synthetic_reviews(users: int = 600, seed: int = 0) -> pd.DataFrame:
             review = f"{'Loved' if rating >= 4 else 'Tired of'} the {first} and the {second}."
             rows.append((f"u{user}", title, rating, review))
     return pd.DataFrame(rows, columns=["user", "item", "rating", "review"])
+
+
+def synthetic_shop(seed: int = 0) -> dict[str, pd.DataFrame]:
+    """The exports of a made-up shop that sells those films, by the names of their files.
+
+    `orders` and `tonight` are purchases up to the last day and on it. `products` describes every
+    film, of which a tenth have no order before tonight, and `stock` counts them. `customers` has a
+    tenth who have bought nothing.
+    """
+    rng, reviews = np.random.default_rng(seed), synthetic_reviews(400, seed)
+    skus, names = pd.factorize(reviews.item, sort=True)
+    films = names.str.extract(r"(?P<title>.*) \((?P<genre>.*)\)")
+    products = films.assign(
+        studio=rng.choice(["Alder", "Birch", "Cedar", "Elm"], len(films)),
+        price=rng.integers(5, 25, len(films)) - 0.01,
+    ).rename(lambda sku: f"p{sku}")
+    days = pd.to_timedelta(np.where(skus % 10, rng.integers(40, size=len(skus)), 39), "D")
+    orders = pd.DataFrame(
+        {
+            "customer": reviews.user,
+            "sku": products.index[skus],
+            "date": pd.Timestamp("2025-01-01") + days,
+        }
+    )[reviews.rating > 3].sort_values("date", kind="stable")
+    clubs = (
+        products.genre[orders.sku].groupby(orders.customer.to_numpy()).agg(lambda g: g.mode()[0])
+    )
+    orders = orders[~orders.customer.str.endswith("0")]
+    is_tonight = orders.date == orders.date.max()
+    return {
+        "orders": orders[~is_tonight],
+        "tonight": orders[is_tonight],
+        "products": products.reset_index(names="sku"),
+        "stock": pd.DataFrame({"sku": products.index, "stock": rng.integers(4, size=len(films))}),
+        "customers": clubs.rename("newsletter").rename_axis("customer").reset_index(),
+    }

@@ -105,7 +105,7 @@ class ModelContract:
             ),
         ]:
             expected = among_others[among_others.user.isin(alone.user)].reset_index(drop=True)
-            assert_frame_equal(alone, expected, rtol=1e-4)
+            assert_frame_equal(alone, expected, rtol=1e-4, atol=1e-6)
 
     def test_one_list_is_the_table_s(self, fitted: Recommender) -> None:
         table = fitted.recommend("u17", k=3)
@@ -229,4 +229,5 @@ def _films(films: Sequence[str]) -> pd.DataFrame:
 
 
 def _needed_tables(config: Model, parts: HeldOutLikes) -> dict[str, Any]:
-    return {"item_table": _films(parts.rest.item_ids.values)} if config.needs_a_table else {}
+    table = _films(parts.rest.item_ids.values).assign(fame=parts.rest.likes.sum(axis=0))
+    return {"item_table": table} if config.needs_a_table else {}

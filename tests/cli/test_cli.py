@@ -69,7 +69,7 @@ def test_fit_takes_options_and_prints_the_rule(cli):
 
 def test_recommend_writes_what_python_returns(cli, monkeypatch):
     expected = jaxrec.load("model").recommend(k=3)
-    monkeypatch.setattr("jaxrec.recommender.recommender._ROWS_PER_PART", 1)
+    monkeypatch.setattr("jaxrec.recommender.listing._ROWS_PER_PART", 1)
     assert len(list(jaxrec.load("model").recommend_in_parts(k=3))) == 2
     out = cli("recommend", "model", "--all", "--k=3")[1]
     assert out.startswith("user,rank,item,score\n")

@@ -22,11 +22,14 @@ def fit(matrix, name):
     """A model that needs text gets priors in its place."""
     users, items = (jaxrec.Priors(range(size), np.eye(size, 2)) for size in matrix.shape)
     priors = {"user_priors": users} if name in ("vae_hprior", "vae_tr", "text_knn") else {}
+    sizes = zip(("user_table", "item_table"), matrix.shape, strict=True)
+    tables = {name: pd.DataFrame({"id": range(size), "kind": "same"}) for name, size in sizes}
     return jaxrec.fit(
         matrix,
         name,
         **priors,
         item_priors=items if name == "text_knn" else None,
+        **tables if name == "feature_ridge" else {},
         epochs=None if name == "auto" else 2,
     )
 

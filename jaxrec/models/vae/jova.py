@@ -242,7 +242,7 @@ class Jova(TextOptions, JointModel):
             item["kernel"][:, users].T @ take(item["features"], 0).T + item["bias"][users, None]
         )
         by_item = self.vae.probability(logits, take(item["offsets"], 0))
-        is_known = (users >= 0) & (query.lengths > 0)
+        is_known = (users >= 0) & ((query.lengths > 0) | ~query.has_attributes)
         return jnp.where(is_known[:, None], self.average(by_user, by_item), by_user)
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
