@@ -31,7 +31,7 @@ def main() -> None:
     for case in _CASES.value:
         train, _, test, _ = jaxrec.split(LOGS[case](Path(binary.DATA.value)), "time")
         whole = binary.kept(f"{case}-refit", partial(refitted, train, test))
-        result = binary.kept(f"{case}-{_SHARE.value}", partial(updated, train, test))
+        result = binary.kept(f"{case}-{_SHARE.value}", partial(updated, case, train, test))
         best = pd.Series(whole["ndcg"])
         shares = (
             f"{np.mean(result[name]) / best.mean():.1%}" for name in ("stale", "once", "nightly")
@@ -49,10 +49,11 @@ def refitted(train: jaxrec.Interactions, test: jaxrec.Interactions) -> dict[str,
     return {"seconds": seconds, "ndcg": _ndcg(fitted, train, test)}
 
 
-def updated(train: jaxrec.Interactions, test: jaxrec.Interactions) -> dict[str, Any]:
+def updated(case: str, train: jaxrec.Interactions, test: jaxrec.Interactions) -> dict[str, Any]:
     earlier, later = jaxrec.hold_out_latest(train, _SHARE.value, allow_seen=True)
-    stale = nightly = jaxrec.fit(earlier.compact(), progress=False)
-    stale.save(Path(binary.OUT.value, f"model-{len(train)}"))
+    if not (folder := Path(binary.OUT.value, f"{case}-{_SHARE.value}-model")).exists():
+        jaxrec.fit(earlier.compact(), progress=False).save(folder)
+    stale = nightly = jaxrec.load(folder)
     jax.clear_caches()  # As in a new process.
     started = time.monotonic()
     once = stale.update(later.compact())

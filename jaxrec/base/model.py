@@ -38,6 +38,8 @@ class TrainingData(NamedTuple):
     side: SideFeatures = SideFeatures()
     protocol: str = "interactions"
     """What to aim at: the coming `time`, each user's `last` item, or any missing `interactions`."""
+    new_share: float = 0
+    """In an update, the share of the events that is new."""
 
     @property
     def likes(self) -> sparse.csr_array:
@@ -54,8 +56,6 @@ class Earlier(NamedTuple):
 
     state: State
     shape: tuple[int, int]
-    new_share: float
-    """The share of the updated data's events that it has not seen."""
 
 
 class Fit(NamedTuple):
@@ -128,11 +128,11 @@ class Model(Config, abc.ABC):
 
     def update(self, earlier: Earlier, data: TrainingData, run: "Run") -> State:
         """The state for `data`, which has all the events. By default it is fitted afresh."""
-        return self.fit(data, run).state
+        return self.fit(data._replace(new_share=0), run).state
 
-    def widened(self, state: State, shape: tuple[int, int]) -> State | None:
-        """The state with room for more users and items but nothing learned, if that can be."""
-        return None
+    def update_quickly(self, earlier: Earlier, data: TrainingData, run: "Run") -> State:
+        """`update` for a member of an ensemble, which may give up some accuracy to save time."""
+        return self.update(earlier, data, run)
 
     @abc.abstractmethod
     def score(self, state: State, query: Query, key: Array) -> Array:

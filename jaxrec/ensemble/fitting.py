@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -68,11 +69,16 @@ def fit_ensemble(
 def compact(state: State) -> State:
     """With the members' tables rounded, so that the folder is a half or a quarter of the size."""
     members = {name: part for name, part in state.items() if name.startswith("member_")}
-    size = sum(leaf.nbytes for leaf in jax.tree.leaves(members))
-    bits = 16 if size < _LARGE_BYTES else 8
-    if bits == 8:  # An update then trains such a member afresh.
-        members = {n: {k: v for k, v in m.items() if k != FOR_TRAINING} for n, m in members.items()}
+    bits = 16 if _size(members) < _LARGE_BYTES else 8
+    for name, part in members.items():
+        if bits == 8 and _size(part.get(FOR_TRAINING)) > _LARGE_BYTES / 10:
+            # An update then trains this member afresh.
+            members[name] = {key: weights for key, weights in part.items() if key != FOR_TRAINING}
     return state | jax.tree.map(lambda leaf: rounded(leaf, bits), members)
+
+
+def _size(tree: Any) -> int:
+    return sum(leaf.nbytes for leaf in jax.tree.leaves(tree))
 
 
 def _choose(

@@ -10,9 +10,6 @@ from jaxrec.ensemble.plan import Member
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.run import Run
 
-# About ten seconds of two cores. An item-item table that takes longer waits for the next refit.
-_MOST_WORK = 8e11
-
 
 def update_ensemble(
     members: Sequence[Member], earlier: Earlier, data: TrainingData, run: Run
@@ -25,10 +22,6 @@ def update_ensemble(
         name, side = f"member_{number}", data.side if model.reads_text else SideFeatures()
         side = dataclasses.replace(side, user_attributes=None, item_attributes=None)
         own = data._replace(side=side.with_attributes_in([data.side] * model.reads_tables))
-        part = model.widened(old.get(name, {}), data.shape)
-        if part is None or model.cost(own).host_work < _MOST_WORK:
-            part = model.update(
-                earlier._replace(state=old.get(name, {})), own, run.for_steps(steps)
-            )
-        state[name] = part
+        before = earlier._replace(state=old.get(name, {}))
+        state[name] = model.update_quickly(before, own, run.for_steps(steps))
     return compact(state)

@@ -100,13 +100,6 @@ def times_table(likes: Nonzeros, state: State) -> Array:
     return _over_likes(add, likes)
 
 
-def widened_table(state: State, items: int) -> State:
-    """A table for `times_table` in which the items past its own have no weights."""
-    rows = 0, items - len(state["weights"])
-    padding = rows, (0, 0) if "neighbours" in state else rows
-    return {name: np.pad(table, padding) for name, table in state.items()}
-
-
 def strongest(weights: np.ndarray, neighbours: int) -> State:
     """A table for `times_table` with each row's largest weights, or all for 0 `neighbours`."""
     if not 0 < neighbours < weights.shape[1] / 2:

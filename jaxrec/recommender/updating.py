@@ -58,8 +58,10 @@ def updated(
         return fitted
 
     run = Run(fitted.training.seed, validation=0, protocol=log.protocol)
-    training = TrainingData(data, _side(fitted, data, added), log.protocol)
-    earlier = Earlier(fitted.state, before.likes.shape, len(added) / len(data.events))
+    training = TrainingData(
+        data, _side(fitted, data, added), log.protocol, len(added) / len(data.events)
+    )
+    earlier = Earlier(fitted.state, before.likes.shape)
     state = fitted.model.update(earlier, training, run.for_steps(fitted.training.steps))
     require_finite(state)
     new_users, new_items = np.subtract(data.shape, earlier.shape)

@@ -29,8 +29,6 @@ _LIMITS = 200, 5000
 _UNVALIDATED_EPOCHS, _UNVALIDATED_STEPS = 30, 200
 # Adagrad's steps shrink, so it gains too little to go on for long, but seldom gets worse.
 _LIMITS_BY_ROWS = 30, 1000
-# An update takes this many times the new events' share of a fit's steps, at a part of its rate.
-_UPDATE_STEPS, _UPDATE_RATE = 2, 0.5
 _TABLE_RATE = 0.035
 _TRAINING_METHODS = "init", "batches", "loss", "export", "decode", "reconstruct", "ranking_terms"
 
@@ -41,6 +39,10 @@ class GradientModel(Model):
     stops_early = True
     exact_steps: ClassVar[str] = "sampled_items=0"
     """The setting under which it has no `tables`."""
+    update_steps: ClassVar[float] = 2
+    """An update takes this many times the new events' share of a whole fit's steps."""
+    update_rate: ClassVar[float] = 0.5
+    """And it takes them at this share of the learning rate."""
 
     learning_rate: Annotated[float, option("Adam's step size", above=0, static=False)] = 1e-3
     averaging: Annotated[
@@ -137,13 +139,13 @@ class GradientModel(Model):
 
     def update(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
         """A few more steps from the earlier weights. `run.steps` is the length of a whole fit."""
-        fresh = self.init(jax.random.key(run.seed), data)
-        start = warm_start(self.restore(earlier.state), fresh, earlier.shape, data.likes)
+        shapes = jax.eval_shape(lambda key: self.init(key, data), jax.random.key(run.seed))
+        start = warm_start(self.restore(earlier.state), shapes, earlier.shape, data.likes)
         if start is None or not run.steps:
             return super().update(earlier, data, run)
-        steps = min(math.ceil(_UPDATE_STEPS * earlier.new_share * run.steps), run.steps)
+        steps = min(math.ceil(self.update_steps * data.new_share * run.steps), run.steps)
         if steps:
-            gentle = self.replace(learning_rate=_UPDATE_RATE * self.learning_rate)
+            gentle = self.replace(learning_rate=self.update_rate * self.learning_rate)
             # Other batches than last time, or each night would train on the same few.
             seed = (run.seed + len(data.interactions.events)) % 2**32
             start = train(

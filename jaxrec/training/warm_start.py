@@ -10,29 +10,29 @@ from jaxrec.errors import InputError
 
 
 def warm_start(
-    earlier: Params, fresh: Params, shape: tuple[int, int], likes: sparse.csr_array
+    earlier: Params, shapes: Params, shape: tuple[int, int], likes: sparse.csr_array
 ) -> Params | None:
-    """`fresh`, with the `earlier` weights in place; None if some of those are lacking.
+    """The `earlier` weights, grown to `shapes`; None if some are lacking.
 
     `shape` is that of the earlier data, and `likes` are those of now.
     """
-    if not (isinstance(earlier, dict) and isinstance(fresh, dict)):
+    if not (isinstance(earlier, dict) and isinstance(shapes, dict)):
         return None
-    old, new = (flattened(params) for params in (earlier, fresh))
+    old, new = (flattened(params) for params in (earlier, shapes))
     if any(path.endswith("axes") for path in old.keys() - new.keys()):
         raise lost_priors()
     if not new.keys() <= old.keys():
         return None
     growths = {(shape[0], likes.shape[0]): likes, (shape[1], likes.shape[1]): likes.T.tocsr()}
     for path, leaf in new.items():
-        if not hasattr(leaf, "shape") or np.ndim(old[path]) != np.ndim(leaf):
+        if not hasattr(leaf, "shape") or np.ndim(old[path]) != leaf.ndim:
             return None
         grown = np.array(old[path])
         for axis, sizes in enumerate(zip(grown.shape, leaf.shape, strict=True)):
             if sizes[0] != sizes[1]:
                 if sizes not in growths:
                     return None
-                grown = _with_new_rows(grown, np.asarray(leaf), axis, growths[sizes])
+                grown = _with_new_rows(grown, axis, growths[sizes])
         new[path] = grown
     return jax.device_put(nested(new))
 
@@ -44,16 +44,14 @@ def lost_priors() -> InputError:
     )
 
 
-def _with_new_rows(
-    old: np.ndarray, fresh: np.ndarray, axis: int, rows: sparse.csr_array
-) -> np.ndarray:
+def _with_new_rows(old: np.ndarray, axis: int, rows: sparse.csr_array) -> np.ndarray:
     """A new item's vector is the mean of those that are liked with it, and a user's likewise."""
     old, count = np.moveaxis(old, axis, 0), old.shape[axis]
-    new = np.array(np.moveaxis(fresh, axis, 0)[count:])
-    if old.ndim == 2 and old.shape[1:] == new.shape[1:]:
+    if old.ndim == 2:
         others = rows[:count].T
         means = (others @ old) / np.maximum(others.sum(axis=1), 1)[:, None]
         # As if one more liker were the average one.
         new = (rows[count:] @ means + old.mean(axis=0)) / (rows[count:].sum(axis=1)[:, None] + 1)
-    new = new[(slice(None), *map(slice, old.shape[1:]))]
+    else:  # A bias stands for popularity, which an item does not share with its neighbours.
+        new = np.broadcast_to(np.median(old, axis=0), (rows.shape[0] - count, *old.shape[1:]))
     return np.moveaxis(np.concatenate([old, new.astype(old.dtype)]), 0, axis)

@@ -31,11 +31,13 @@ def test_timed_events_count_once_but_a_repeated_row_counts_twice(log, halves):
         assert len(once.update(again).log.events) == len(log) + 1
 
 
-def test_auto_follows_the_new_trend_whether_or_not_its_tables_are_solved(halves, monkeypatch):
-    earlier = jaxrec.fit(halves[0][halves[0].time < 230], plan="ease + next_item")
+def test_auto_follows_the_new_trend_with_only_the_active_rows_solved(halves, monkeypatch):
+    earlier = jaxrec.fit(
+        halves[0][halves[0].time < 230], plan="ease(neighbours=20) + next_item(neighbours=20)"
+    )
     later = pd.concat([halves[0][halves[0].time >= 230], halves[1][halves[1].time < 275]])
     assert "craze 7" not in earlier.item_ids.values
-    monkeypatch.setattr("jaxrec.ensemble.updating._MOST_WORK", 0)
+    monkeypatch.setattr("jaxrec.models.linear.active_rows._MOST_WORK", 1)
     updated = earlier.update(later)
     assert updated.recommend(items=[], k=1).item[0] in ("craze 6", "craze 7")
     assert updated.recommend(k=3).item.isin(["craze 6", "craze 7"]).mean() > 0.1

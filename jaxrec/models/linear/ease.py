@@ -9,23 +9,19 @@ as DAN does (Park et al., 2025). The other options are our additions.
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
+import jax
 import numpy as np
 from jax import Array
 from scipy import linalg, sparse
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import Cost, DirectModel, State, TrainingData
+from jaxrec.base.model import Cost, DirectModel, Earlier, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.errors import Diverged
+from jaxrec.models.linear.active_rows import with_active_rows_solved
 from jaxrec.models.linear.inverse import positive_inverse
-from jaxrec.models.parts import (
-    co_likes,
-    popularity_penalties,
-    strongest,
-    times_table,
-    widened_table,
-)
+from jaxrec.models.parts import co_likes, popularity_penalties, strongest, times_table
 from jaxrec.models.weighting import (
     HalfLife,
     Memory,
@@ -34,6 +30,7 @@ from jaxrec.models.weighting import (
     by_memory,
     reads_weights,
 )
+from jaxrec.training.run import Run
 
 
 class Ease(DirectModel):
@@ -101,8 +98,8 @@ class Ease(DirectModel):
     def reads_recency(self, data: TrainingData) -> bool:
         return bool(self.memory) or reads_weights(self.weight_power, data)
 
-    def widened(self, state: State, shape: tuple[int, int]) -> State:
-        return widened_table(state, shape[1])
+    def update_quickly(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
+        return with_active_rows_solved(self, earlier.state, data, jax.random.key(run.seed))
 
     def score(self, state: State, query: Query, key: Array) -> Array:
         return times_table(query.weighted(self.weight_power, memory=self.memory), state)

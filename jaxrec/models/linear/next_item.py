@@ -10,17 +10,20 @@ popularity. It follows SLIST (Choi et al., 2021) and TALE (Park et al., 2025).
 import math
 from typing import Annotated, ClassVar
 
+import jax
 import numpy as np
 from jax import Array
 from scipy import linalg
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import Cost, DirectModel, State, TrainingData
+from jaxrec.base.model import Cost, DirectModel, Earlier, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.data.timeline import Timeline, halved, positions_within, timeline_of
 from jaxrec.errors import Diverged
-from jaxrec.models.parts import popularity_penalties, strongest, times_table, widened_table
+from jaxrec.models.linear.active_rows import with_active_rows_solved
+from jaxrec.models.parts import popularity_penalties, strongest, times_table
 from jaxrec.models.weighting import HalfLife, PopularityPenalty
+from jaxrec.training.run import Run
 
 # Likes further apart than this many half-lives are not counted as a pair.
 _HALF_LIVES, _MOST_LAGS = 7, 60
@@ -75,8 +78,8 @@ class NextItem(DirectModel):
             linalg.cho_solve(root, cross, overwrite_b=True, check_finite=False), self.neighbours
         )
 
-    def widened(self, state: State, shape: tuple[int, int]) -> State:
-        return widened_table(state, shape[1])
+    def update_quickly(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
+        return with_active_rows_solved(self, earlier.state, data, jax.random.key(run.seed))
 
     def score(self, state: State, query: Query, key: Array) -> Array:
         return times_table(query.weighted(memory=self.memory), state)

@@ -27,6 +27,7 @@ from jaxrec.data.interactions import Interactions
 from jaxrec.data.timeline import (
     Recency,
     halved,
+    has_times,
     period_at,
     positions_within,
     recency_of,
@@ -80,6 +81,7 @@ class SequenceVae(TextOptions, GradientModel):
     """A variational autoencoder over ordered histories, beside a term for what is trending."""
 
     reads_tables = True
+    update_steps, update_rate = 4, 1  # Its updates train mostly on the users with new likes.
     exact_steps = "row_updates=false"
     search_space: ClassVar[Space] = {
         "learning_rate": Range(1e-3, 1e-2),
@@ -163,9 +165,10 @@ class SequenceVae(TextOptions, GradientModel):
             * halved(ages[targets], self.half_life * (data.protocol == "time"))
         )
         weights = (weights / max(weights.mean(), 1e-12)).astype(np.float32)
-        steps, shape = self.steps_per_epoch(data), (self._windows(data), self.window)
+        chosen, shape = _places_to_train_on(data, rng), (self._windows(data), self.window)
+        steps = block_count(len(chosen), self.batch_size * self.window)
         # The timeline is cut into windows at a new offset in each epoch, and wraps round.
-        stream = (rng.integers(count) + np.arange(steps * math.prod(shape))).reshape(
+        stream = (rng.integers(len(chosen)) + np.arange(steps * math.prod(shape))).reshape(
             -1, self.window
         )
         drawn = rng.choice(
@@ -174,8 +177,8 @@ class SequenceVae(TextOptions, GradientModel):
         for rows, negatives in zip(
             rng.permutation(stream).reshape(steps, *shape), drawn, strict=True
         ):
-            owners = (users[rows % count] + rows // count * data.shape[0]).astype(np.int32)
-            rows, wanted = rows % count, targets[rows % count]
+            laps, rows = rows // len(chosen), chosen[rows % len(chosen)]
+            owners, wanted = (users[rows] + laps * data.shape[0]).astype(np.int32), targets[rows]
             when = periods[wanted].astype(np.int32)
             profiles = data.side.users and data.side.users.take(users[rows].ravel())
             yield Windows(
@@ -295,6 +298,16 @@ def _init(model: SequenceVae, key: Array, items: int) -> Params:
         "bias": jnp.zeros(items),
         "trend": jnp.full(len(_TREND_HALF_LIVES), 1 / len(_TREND_HALF_LIVES)),
     }
+
+
+def _places_to_train_on(data: TrainingData, rng: np.random.Generator) -> np.ndarray:
+    """The whole timeline or, in an update, that of the users with new likes and of a few others."""
+    users, _, ages, _ = timeline_of(data.interactions)
+    if not (data.new_share and has_times(data.interactions)):
+        return np.arange(len(users))
+    is_chosen = rng.random(data.shape[0]) < data.new_share
+    is_chosen[users[ages <= max(10 * data.new_share, ages.min())]] = True
+    return np.flatnonzero(is_chosen[users])
 
 
 def _item_facts(data: Interactions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
