@@ -164,8 +164,9 @@ def user_blocks(
 ) -> Iterator[Block]:
     """Yields every row of a users x items matrix once, `size` at a time.
 
-    >>> [block.mask.tolist() for block in user_blocks(sparse.eye_array(3), size=2)]
-    [[True, True], [True, False]]
+    Examples:
+        >>> [block.mask.tolist() for block in user_blocks(sparse.eye_array(3), size=2)]
+        [[True, True], [True, False]]
 
     Args:
         matrix: any SciPy sparse matrix.
@@ -200,8 +201,9 @@ def joint_blocks(
 
     A diagonal holds every user and every item, so both are visited evenly throughout.
 
-    >>> sum(int(block.mask.sum()) for block in joint_blocks(sparse.eye_array(3), 2, 2))
-    9
+    Examples:
+        >>> sum(int(block.mask.sum()) for block in joint_blocks(sparse.eye_array(3), 2, 2))
+        9
 
     Args:
         matrix: any SciPy sparse matrix, users x items.

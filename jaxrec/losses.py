@@ -45,8 +45,9 @@ def gaussian_kl(
 
     A prior for each user gives equation 9 of Karamanolakis et al. (2018).
 
-    >>> float(gaussian_kl(jnp.array([1.0, 2.0]), jnp.zeros(2)))
-    2.5
+    Examples:
+        >>> float(gaussian_kl(jnp.array([1.0, 2.0]), jnp.zeros(2)))
+        2.5
 
     Args:
         mean: `[..., latent]`, the mean of q.
@@ -78,8 +79,9 @@ def full_gaussian_kl(
     V is q's covariance and K its width. This is equation 8 of Karamanolakis et al. (2018). It is
     NaN unless S is positive definite, which the covariance of K or fewer points is not.
 
-    >>> float(full_gaussian_kl(jnp.array([1.0, 2.0]), jnp.zeros(2), 0.0, jnp.eye(2)))
-    2.5
+    Examples:
+        >>> float(full_gaussian_kl(jnp.array([1.0, 2.0]), jnp.zeros(2), 0.0, jnp.eye(2)))
+        2.5
 
     Args:
         mean: `[..., latent]`, the mean of q.
@@ -108,8 +110,9 @@ def multinomial_nll(
 
         NLL = - sum_i  counts_i log softmax(logits)_i
 
-    >>> round(float(multinomial_nll(jnp.zeros(4), jnp.array([1, 0, 1, 0]))), 4)  # 2 log 4
-    2.7726
+    Examples:
+        >>> round(float(multinomial_nll(jnp.zeros(4), jnp.array([1, 0, 1, 0]))), 4)  # 2 log 4
+        2.7726
 
     Args:
         logits: `[..., items]`.
@@ -129,8 +132,9 @@ def logistic_nll(logits: ArrayLike, labels: ArrayLike, *, where: ArrayLike | Non
 
         NLL = sum_i  softplus(logits_i) - labels_i logits_i
 
-    >>> round(float(logistic_nll(jnp.zeros(3), jnp.array([1, 0, 0]))), 4)  # 3 log 2
-    2.0794
+    Examples:
+        >>> round(float(logistic_nll(jnp.zeros(3), jnp.array([1, 0, 0]))), 4)  # 3 log 2
+        2.0794
 
     Args:
         logits: `[..., items]`.
@@ -159,8 +163,9 @@ def sparse_multinomial_nll(
 ) -> Array:
     """`multinomial_nll` from the indices of the non-zero counts.
 
-    >>> round(float(sparse_multinomial_nll(jnp.zeros(4), jnp.array([0, 2, -1]))), 4)
-    2.7726
+    Examples:
+        >>> round(float(sparse_multinomial_nll(jnp.zeros(4), jnp.array([0, 2, -1]))), 4)
+        2.7726
 
     Args:
         logits: `[..., items]`.
@@ -186,8 +191,9 @@ def sparse_logistic_nll(
 ) -> Array:
     """`logistic_nll` from the indices of the non-zero labels.
 
-    >>> round(float(sparse_logistic_nll(jnp.zeros(3), jnp.array([0, -1]))), 4)
-    2.0794
+    Examples:
+        >>> round(float(sparse_logistic_nll(jnp.zeros(3), jnp.array([0, -1]))), 4)
+        2.0794
 
     Args:
         logits: `[..., items]`.
@@ -207,8 +213,9 @@ def sparse_logistic_nll(
 def multinomial_nll_of_totals(logits: ArrayLike, totals: ArrayLike, *, where: None = None) -> Array:
     """`multinomial_nll` from two sums, so that rows of any lengths need no padding.
 
-    >>> round(float(multinomial_nll_of_totals(jnp.zeros(4), jnp.array([2.0, 0.0]))), 4)
-    2.7726
+    Examples:
+        >>> round(float(multinomial_nll_of_totals(jnp.zeros(4), jnp.array([2.0, 0.0]))), 4)
+        2.7726
 
     Args:
         logits: `[..., items]`.
@@ -226,8 +233,9 @@ def multinomial_nll_of_totals(logits: ArrayLike, totals: ArrayLike, *, where: No
 def logistic_nll_of_totals(logits: ArrayLike, totals: ArrayLike, *, where: None = None) -> Array:
     """`logistic_nll` from the same two sums as `multinomial_nll_of_totals`.
 
-    >>> round(float(logistic_nll_of_totals(jnp.zeros(3), jnp.array([1.0, 0.0]))), 4)
-    2.0794
+    Examples:
+        >>> round(float(logistic_nll_of_totals(jnp.zeros(3), jnp.array([1.0, 0.0]))), 4)
+        2.0794
     """
     return jnp.sum(_softplus(_as_float(logits)), axis=-1) - _as_float(totals)[..., 1]
 
@@ -244,9 +252,10 @@ def sampled_multinomial_nll(
     Senecal, 2008). An item with a count stands for itself alone. If every item is given, with an
     inclusion of 1, the loss and its gradient are the exact ones.
 
-    >>> counts = jnp.array([1, 0, 0])  # Two of six other items were drawn.
-    >>> round(float(sampled_multinomial_nll(jnp.zeros(3), counts, 2 / 6)), 4)  # log 7
-    1.9459
+    Examples:
+        >>> counts = jnp.array([1, 0, 0])  # Two of six other items were drawn.
+        >>> round(float(sampled_multinomial_nll(jnp.zeros(3), counts, 2 / 6)), 4)  # log 7
+        1.9459
 
     Args:
         logits: `[..., columns]`, of distinct items, among them all that have a count.
@@ -268,8 +277,10 @@ def sampled_logistic_nll(
 ) -> Array:
     """An unbiased estimate of `logistic_nll`, from the same sample as `sampled_multinomial_nll`.
 
-    >>> round(float(sampled_logistic_nll(jnp.zeros(3), jnp.array([1, 0, 0]), 2 / 6)), 4)  # 7 log 2
-    4.852
+    Examples:
+        >>> logits, counts = jnp.zeros(3), jnp.array([1, 0, 0])
+        >>> round(float(sampled_logistic_nll(logits, counts, 2 / 6)), 4)  # 7 log 2
+        4.852
     """
     logits, labels, inclusion = _zero_masked(where, logits, labels, inclusion)
     terms = logistic_nll(logits[..., None], labels[..., None]) / _chance(labels, inclusion)
@@ -295,12 +306,13 @@ def negative_elbo(
 
     This is equation 9 of Karamanolakis et al. (2018) and equation 3 of Askari et al. (2020).
 
-    >>> logits, targets = jnp.zeros((2, 4)), jnp.eye(2, 4)
-    >>> mean, log_var = jnp.ones((2, 3)), jnp.zeros((2, 3))
-    >>> user_priors = jnp.array([[1.0, 1.0, 1.0], [0.0, 0.0, 0.0]])
-    >>> loss = negative_elbo(logits, targets, mean, log_var, user_priors)
-    >>> [round(float(each), 3) for each in loss]  # log 4, and a KL of 1.5 for the second
-    [1.386, 2.886]
+    Examples:
+        >>> logits, targets = jnp.zeros((2, 4)), jnp.eye(2, 4)
+        >>> mean, log_var = jnp.ones((2, 3)), jnp.zeros((2, 3))
+        >>> user_priors = jnp.array([[1.0, 1.0, 1.0], [0.0, 0.0, 0.0]])
+        >>> loss = negative_elbo(logits, targets, mean, log_var, user_priors)
+        >>> [round(float(each), 3) for each in loss]  # log 4, and a KL of 1.5 for the second
+        [1.386, 2.886]
 
     Args:
         logits: `[..., items]`, decoded from a sample of q.
@@ -342,8 +354,9 @@ def pairwise_hinge(
 
         hinge = max(0, negative - positive + margin)
 
-    >>> pairwise_hinge(jnp.array([1.0, 0.25]), jnp.array([0.0, 0.5]), margin=0.5).tolist()
-    [0.0, 0.75]
+    Examples:
+        >>> pairwise_hinge(jnp.array([1.0, 0.25]), jnp.array([0.0, 0.5]), margin=0.5).tolist()
+        [0.0, 0.75]
 
     Args:
         positive: `[...]`, scores of items the user has.
@@ -364,8 +377,9 @@ def bpr(positive: ArrayLike, negative: ArrayLike, *, where: ArrayLike | None = N
 
         BPR = - log sigmoid(positive - negative)
 
-    >>> round(float(bpr(1.0, 1.0)), 4)  # log 2
-    0.6931
+    Examples:
+        >>> round(float(bpr(1.0, 1.0)), 4)  # log 2
+        0.6931
 
     Args:
         positive: `[...]`, scores of items the user has.

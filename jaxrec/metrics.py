@@ -30,8 +30,9 @@ __all__ = [
 def hits_at(ranked: ArrayLike, targets: ArrayLike) -> Array:
     """Marks which of the `ranked` items, `[..., ranks]`, are non-zero in `targets`, `[..., items]`.
 
-    >>> hits_at(jnp.array([2, 0, -1]), jnp.array([0, 0, 1])).tolist()  # -1 is an empty place
-    [True, False, False]
+    Examples:
+        >>> hits_at(jnp.array([2, 0, -1]), jnp.array([0, 0, 1])).tolist()  # -1 is an empty place
+        [True, False, False]
     """
     ranked = jnp.asarray(ranked)
     return (jnp.take_along_axis(jnp.asarray(targets), ranked, axis=-1) != 0) & (ranked >= 0)
@@ -40,8 +41,9 @@ def hits_at(ranked: ArrayLike, targets: ArrayLike) -> Array:
 def precision(hits: ArrayLike, k: int) -> Array:
     """hits / k.
 
-    >>> float(precision(jnp.array([1, 0, 1, 0]), k=4))
-    0.5
+    Examples:
+        >>> float(precision(jnp.array([1, 0, 1, 0]), k=4))
+        0.5
     """
     return _first(hits, k).sum(axis=-1) / k
 
@@ -49,8 +51,9 @@ def precision(hits: ArrayLike, k: int) -> Array:
 def recall(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
     """hits / relevant, as in JoVA (Askari et al., 2020) and trec_eval.
 
-    >>> float(recall(jnp.array([1, 0]), relevant=4, k=2))
-    0.25
+    Examples:
+        >>> float(recall(jnp.array([1, 0]), relevant=4, k=2))
+        0.25
     """
     return _ratio(_first(hits, k).sum(axis=-1), relevant)
 
@@ -58,8 +61,9 @@ def recall(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
 def capped_recall(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
     """hits / min(k, relevant), as in Mult-VAE (Liang et al., 2018): a perfect list scores 1.
 
-    >>> float(capped_recall(jnp.array([1, 0]), relevant=4, k=2))
-    0.5
+    Examples:
+        >>> float(capped_recall(jnp.array([1, 0]), relevant=4, k=2))
+        0.5
     """
     return recall(hits, jnp.minimum(relevant, k), k)
 
@@ -67,8 +71,9 @@ def capped_recall(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
 def f1(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
     """The harmonic mean of a user's precision and recall, as in the text of the JoVA paper.
 
-    >>> float(f1(jnp.array([1, 0]), relevant=2, k=2))
-    0.5
+    Examples:
+        >>> float(f1(jnp.array([1, 0]), relevant=2, k=2))
+        0.5
     """
     return _harmonic_mean(precision(hits, k), recall(hits, relevant, k))
 
@@ -78,8 +83,9 @@ def f1_of_means(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
 
     Returns a scalar; the means are over the users who have a target.
 
-    >>> float(f1_of_means(jnp.array([[1, 0], [1, 1]]), jnp.array([1, 4]), k=2))
-    0.75
+    Examples:
+        >>> float(f1_of_means(jnp.array([[1, 0], [1, 1]]), jnp.array([1, 4]), k=2))
+        0.75
     """
     users = jnp.sum(jnp.asarray(relevant) > 0)
     return _ratio(_harmonic_mean(precision(hits, k).sum(), recall(hits, relevant, k).sum()), users)
@@ -90,8 +96,9 @@ def ndcg(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
 
         DCG = sum_r  hits_r / log2(1 + r),  for ranks r = 1..k
 
-    >>> float(ndcg(jnp.array([1, 0]), relevant=1, k=2))
-    1.0
+    Examples:
+        >>> float(ndcg(jnp.array([1, 0]), relevant=1, k=2))
+        1.0
     """
     hits = _first(hits, k)
     discounts = 1 / jnp.log2(jnp.arange(k) + 2.0)
@@ -102,8 +109,9 @@ def ndcg(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
 def ndcg_full_ideal(hits: ArrayLike, k: int) -> Array:
     """DCG over that of k hits, however few targets there are, as in the text of the JoVA paper.
 
-    >>> round(float(ndcg_full_ideal(jnp.array([1, 0]), k=2)), 3)
-    0.613
+    Examples:
+        >>> round(float(ndcg_full_ideal(jnp.array([1, 0]), k=2)), 3)
+        0.613
     """
     return ndcg(hits, k, k)
 
@@ -111,8 +119,9 @@ def ndcg_full_ideal(hits: ArrayLike, k: int) -> Array:
 def average_precision(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
     """The sum of the precision at each hit, over relevant. Its mean is trec_eval's MAP at k.
 
-    >>> float(average_precision(jnp.array([1, 0, 0, 1]), relevant=3, k=4))
-    0.5
+    Examples:
+        >>> float(average_precision(jnp.array([1, 0, 0, 1]), relevant=3, k=4))
+        0.5
     """
     hits = _first(hits, k)
     precisions = jnp.cumsum(hits, axis=-1) / jnp.arange(1, hits.shape[-1] + 1)
@@ -122,8 +131,9 @@ def average_precision(hits: ArrayLike, relevant: ArrayLike, k: int) -> Array:
 def reciprocal_rank(hits: ArrayLike, k: int) -> Array:
     """1 / the rank of the first hit, or 0 if there is none. Its mean is the MRR.
 
-    >>> float(reciprocal_rank(jnp.array([0, 1, 1]), k=3))
-    0.5
+    Examples:
+        >>> float(reciprocal_rank(jnp.array([0, 1, 1]), k=3))
+        0.5
     """
     hits = _first(hits, k)
     return jnp.max(hits / jnp.arange(1, hits.shape[-1] + 1), axis=-1, initial=0)
@@ -132,8 +142,9 @@ def reciprocal_rank(hits: ArrayLike, k: int) -> Array:
 def hit_rate(hits: ArrayLike, k: int) -> Array:
     """1 if there is any hit, and else 0.
 
-    >>> float(hit_rate(jnp.array([0, 1, 1]), k=3))
-    1.0
+    Examples:
+        >>> float(hit_rate(jnp.array([0, 1, 1]), k=3))
+        1.0
     """
     return jnp.max(_first(hits, k), axis=-1, initial=0)
 

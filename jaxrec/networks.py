@@ -19,9 +19,10 @@ _DRAWN_AT_ONCE = 1 << 24
 class Encoder(nn.Module):
     """Maps `[..., width]` arrays, or a block's `Nonzeros`, to `[..., latent]`.
 
-    >>> encoder, rows = Encoder(hidden=(8,), latent=2), jnp.eye(3, 5)
-    >>> encoder.apply(encoder.init(jax.random.key(0), rows), rows).shape
-    (3, 2)
+    Examples:
+        >>> encoder, rows = Encoder(hidden=(8,), latent=2), jnp.eye(3, 5)
+        >>> encoder.apply(encoder.init(jax.random.key(0), rows), rows).shape
+        (3, 2)
 
     Attributes:
         hidden: the widths of the tanh layers. The last layer is linear.
@@ -79,9 +80,10 @@ class GaussianEncoder(Encoder):
 class Decoder(nn.Module):
     """Maps `[..., latent]` to logits, `[..., width]`.
 
-    >>> decoder, z = Decoder(hidden=(8,), width=5), jnp.zeros((3, 2))
-    >>> decoder.apply(decoder.init(jax.random.key(0), z), z).shape
-    (3, 5)
+    Examples:
+        >>> decoder, z = Decoder(hidden=(8,), width=5), jnp.zeros((3, 2))
+        >>> decoder.apply(decoder.init(jax.random.key(0), z), z).shape
+        (3, 5)
 
     Attributes:
         hidden: the widths of the tanh layers. The last layer is linear.

@@ -18,9 +18,10 @@ def top_k(scores: ArrayLike, k: int, *, where: ArrayLike | None = None) -> tuple
 
     A score of NaN or -inf is never ranked. Places that cannot be filled hold the item -1.
 
-    >>> scores, unseen = jnp.array([0.5, 2.0, 1.0]), jnp.array([True, False, True])
-    >>> top_k(scores, 3, where=unseen)[0].tolist()
-    [2, 0, -1]
+    Examples:
+        >>> scores, unseen = jnp.array([0.5, 2.0, 1.0]), jnp.array([True, False, True])
+        >>> top_k(scores, 3, where=unseen)[0].tolist()
+        [2, 0, -1]
 
     Args:
         scores: `[..., items]`.

@@ -31,10 +31,11 @@ def sample_negatives(
 ) -> Negatives:
     """Draws items that each user does not have, uniformly and with replacement.
 
-    >>> positives = jnp.array([[1, 0, 1], [1, 1, 1]])
-    >>> items, valid = sample_negatives(jax.random.key(0), positives, 2)
-    >>> items.tolist(), valid.tolist()
-    ([[1, 1], [-1, -1]], [[True, True], [False, False]])
+    Examples:
+        >>> positives = jnp.array([[1, 0, 1], [1, 1, 1]])
+        >>> items, valid = sample_negatives(jax.random.key(0), positives, 2)
+        >>> items.tolist(), valid.tolist()
+        ([[1, 1], [-1, -1]], [[True, True], [False, False]])
 
     Args:
         key: a random key.
@@ -57,9 +58,10 @@ def sample_negatives_for(
 ) -> Negatives:
     """Draws one negative for each entry of `users`, such as the user of each positive pair.
 
-    >>> positives = jnp.array([[1, 0, 1], [0, 1, 1]])
-    >>> sample_negatives_for(jax.random.key(0), positives, jnp.array([0, 0, 1])).items.tolist()
-    [1, 1, 0]
+    Examples:
+        >>> positives = jnp.array([[1, 0, 1], [0, 1, 1]])
+        >>> sample_negatives_for(jax.random.key(0), positives, jnp.array([0, 0, 1])).items.tolist()
+        [1, 1, 0]
 
     Args:
         key: a random key.
@@ -89,9 +91,10 @@ def sample_negatives_for(
 def reject_positives(uniform: ArrayLike, positives: ArrayLike, users: ArrayLike) -> Negatives:
     """Turns uniform numbers into items of the whole catalogue, valid unless the user has them.
 
-    >>> items, valid = reject_positives(jnp.array([0.1, 0.5]), jnp.array([[1, 0, 1]]), 0)
-    >>> items.tolist(), valid.tolist()
-    ([0, 1], [False, True])
+    Examples:
+        >>> items, valid = reject_positives(jnp.array([0.1, 0.5]), jnp.array([[1, 0, 1]]), 0)
+        >>> items.tolist(), valid.tolist()
+        ([0, 1], [False, True])
 
     Args:
         uniform: `[...]`, numbers from 0 up to 1.

@@ -27,8 +27,9 @@ class Estimate(NamedTuple):
 def estimate(values: ArrayLike) -> Estimate:
     """The mean with Student's interval and test. One value alone has an infinite margin.
 
-    >>> [round(part, 2) for part in estimate([1, 2, 3])]
-    [2.0, 2.48, 0.07]
+    Examples:
+        >>> tuple(round(part, 2) for part in estimate([1, 2, 3]))
+        (2.0, 2.48, 0.07)
     """
     values = np.asarray(values, float)
     mean = float(values.mean())
@@ -42,8 +43,9 @@ def estimate(values: ArrayLike) -> Estimate:
 def holm(p_values: Sequence[float]) -> np.ndarray:
     """Holm's correction: reject those below 0.05, and any false rejection has at most that chance.
 
-    >>> holm([0.04, 0.01, 0.03]).round(2).tolist()
-    [0.06, 0.03, 0.06]
+    Examples:
+        >>> holm([0.04, 0.01, 0.03]).round(2).tolist()
+        [0.06, 0.03, 0.06]
     """
     order = np.argsort(p_values)
     scaled = np.asarray(p_values, float)[order] * np.arange(len(order), 0, -1)

@@ -46,9 +46,10 @@ def read(
 ) -> Interactions:
     """Reads who liked what.
 
-    >>> table = pd.DataFrame({"user": ["ann", "ann"], "item": ["Heat", "Up"], "stars": [5, 1]})
-    >>> read(table)
-    <1 users, 2 items, 1 likes; values of 4 and up are likes (a scale to 5)>
+    Examples:
+        >>> table = pd.DataFrame({"user": ["ann", "ann"], "item": ["Heat", "Up"], "stars": [5, 1]})
+        >>> read(table)
+        <1 users, 2 items, 1 likes; values of 4 and up are likes (a scale to 5)>
 
     Args:
         data: the path of a delimited text, Parquet, JSON, Excel or `.npz` file; a glob, a list

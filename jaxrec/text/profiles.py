@@ -44,7 +44,8 @@ class Profiles(NamedTuple):
 class Priors(NamedTuple):
     """Your own side information, in place of text. An id that is left out gets N(0, I).
 
-    >>> priors = Priors(["ann", "bob"], mean=[[1.0, 0.0], [0.0, 1.0]], variance=0.5)
+    Examples:
+        >>> priors = Priors(["ann", "bob"], mean=[[1.0, 0.0], [0.0, 1.0]], variance=0.5)
     """
 
     ids: Iterable[object]
