@@ -15,6 +15,7 @@ from jaxrec.data.reading import Data, read
 from jaxrec.data.side_tables import SideTable, TableSource, read_side_table
 from jaxrec.data.titles import Titles
 from jaxrec.errors import InputError
+from jaxrec.io.columns import ROLES
 from jaxrec.recommender.storage import Fitted, input_digests, stored_tables
 from jaxrec.retrieval.scorer import fallback_scores
 from jaxrec.text.profiles import Profiles
@@ -45,7 +46,12 @@ def updated(
     data = log.interactions(before.user_ids, before.item_ids, fitted.conventions)
     later, added = None, log.events.take(np.zeros(0, int))
     if events is not None:
-        later = read(events, conventions=fitted.conventions, **reading)
+        # One night's rows are too few to tell a column's meaning by, so the fit's columns stand.
+        found = {role: name for role, name in log.columns.items() if role in ROLES}
+        conventions = dataclasses.replace(
+            fitted.conventions, choices=found | fitted.conventions.choices
+        )
+        later = read(events, conventions=conventions, **reading)
         _check_ids(before, later)
         data, added = with_later_events(data, later)
         if repeats := len(later.events) - len(added):

@@ -19,6 +19,7 @@ from jaxrec.text.columns import amount_of, numbers, tags
 from jaxrec.text.tokens import fold
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_MOST_VALUES = 1000
 _SWITCHES = dict.fromkeys(YES_WORDS, True) | dict.fromkeys(NO_WORDS, False)
 
 
@@ -74,7 +75,10 @@ class _Column:
                 )
             found[:-1] = _ORDERS[test](self._amounts, bound)
         else:
-            for each in value if isinstance(value, list | tuple | set | np.ndarray) else [value]:
+            values = value if isinstance(value, list | tuple | set | np.ndarray) else [value]
+            if len(values) > _MOST_VALUES:
+                raise InputError(f"A condition may have at most {_MOST_VALUES} values. Use only.")
+            for each in values:
                 found[self._equal_to(each)] = True
         return (~found if test == "!=" else found)[self.codes]
 

@@ -83,6 +83,10 @@ def application(live: LiveModel, token: str | None = None) -> FastAPI:
     async def wrong_value(_: Request, error: InputError) -> Response:
         return refusal(422, error.argument or "body", str(error))
 
+    @app.exception_handler(UnicodeError)
+    async def wrong_text(_: Request, error: UnicodeError) -> Response:
+        return refusal(422, "body", "The body has text that is not valid Unicode.")
+
     @app.exception_handler(RequestValidationError)
     async def wrong_form(_: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]

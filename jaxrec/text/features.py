@@ -51,7 +51,7 @@ class Features:
     """`[words, width]`: word vectors, or each word's weight in each topic."""
 
     def encode(self, texts: Sequence[str]) -> Reviews:
-        counts = _counter(vocabulary=self.words).transform(texts)
+        counts = self._counter.transform(texts)
         lengths = np.asarray(counts.sum(axis=1))
         if self.kind == "lda":
             return Reviews(sparse.csr_array(counts), lengths[:, 0] > 0)
@@ -76,6 +76,10 @@ class Features:
         squares = groups[:, used] @ np.square(reviews.rows[used])
         variance = squares / np.maximum(groups.sum(axis=1), 1)[:, None] - mean**2
         return np.sqrt(np.maximum(variance, 0))
+
+    @cached_property
+    def _counter(self) -> Any:
+        return _counter(vocabulary=self.words).fit([""])
 
     @cached_property
     def _topic_model(self) -> Any:

@@ -94,3 +94,12 @@ def test_what_cannot_be_updated_says_why(reviews):
         jaxrec.fit(reviews, "jova", latent=2, hidden=(), steps=1, user_priors=priors).update(
             reviews
         )
+
+
+def test_a_night_on_which_each_customer_has_one_order_keeps_its_time_column():
+    def orders(day, users):
+        rows = [(u, i, f"2024-01-{day:02} {u:02}:00") for u in users for i in range(u, u + 5)]
+        return pd.DataFrame(rows, columns=["CustomerID", "StockCode", "InvoiceDate"])
+
+    earlier = jaxrec.fit(pd.concat([orders(day, range(6)) for day in (1, 2, 3)]), "popular")
+    assert len(earlier.update(orders(4, range(8))).log.events) == 130
