@@ -3,7 +3,9 @@
 import dataclasses
 import io
 import itertools
+import logging
 import os
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -19,9 +21,12 @@ from jaxrec.io.columns import Choices
 from jaxrec.io.files import Reading, as_frame, files_in, is_named, number_rows, read_table
 from jaxrec.io.names import id_rank, key_of
 
+_log = logging.getLogger(__name__)
+
 TableSource: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | SideTable"
 MOST_COLUMNS = 5000
 _ID = "\x00id"  # No column of a file has this name.
+_NO_ID = r"(?i)```.*|(grand )?totals?:?"
 _BRACKETED = r"(?s)\[.*\]"
 
 
@@ -127,7 +132,12 @@ def _by_id(table: pd.DataFrame, choices: Choices, known: Ids) -> tuple[Ids, pd.D
     cells = pd.DataFrame({each: _cells(table[each]) for each in others}, table.index)
     if (lost := column.isna() & cells.notna().any(axis=1)).any():
         raise InputError(f"{place(table.index, lost.argmax())} has no id in {name!r}.")
-    column, cells = column[column.notna()], cells[column.notna()]
+    is_row = column.notna().to_numpy(copy=True)
+    for end in (0, -1) if len(column) else ():
+        if re.fullmatch(_NO_ID, str(column.iloc[end])) and known.find([column.iloc[end]])[0] < 0:
+            _log.warning(f"The row {str(column.iloc[end])!r} of the table was left out.")
+            is_row[end] = False
+    column, cells = column[is_row], cells[is_row]
     if not len(column):
         raise InputError("It has no rows.")
     if column.duplicated().any():

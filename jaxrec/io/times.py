@@ -90,6 +90,11 @@ def holds_dates(column: pd.Series) -> bool:
     return share_matching(column, f"{_DATE}|{_WORDY_DATE}|{_NUMERIC_DATE}") > 0.9
 
 
+def holds_written_dates(column: pd.Series) -> bool:
+    """Whether most of its cells are dates that could not be plain numbers."""
+    return share_matching(column, f"(?i){_DATE}|{_WORDY_DATE}") > 0.5
+
+
 def _from_numbers(numbers: np.ndarray) -> np.ndarray:
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)
     known = numbers[~np.isnan(numbers)]

@@ -114,7 +114,7 @@ class _Column:
 
     @cached_property
     def _amounts(self) -> np.ndarray:
-        return numbers(pd.Series(self._factorised[1], dtype="string").str.upper())
+        return numbers(pd.Series(self._factorised[1], dtype="string", name=self._name).str.upper())
 
     @cached_property
     def _by_text(self) -> dict[str, list[int]]:

@@ -12,17 +12,16 @@ import pandas as pd
 from scipy import sparse
 
 from jaxrec.errors import InputError
-from jaxrec.io.cells import share_matching
 from jaxrec.io.names import key_of
-from jaxrec.io.times import parse_times
+from jaxrec.io.times import holds_written_dates, parse_times
 from jaxrec.text.tokens import fold, tokenize
 
 Kind = Literal["text", "title", "tags", "number", "vector"]
 
 _MOST_TERMS, _KNOTS, _FEWEST_DIMENSIONS = 50_000, 9, 8
 _LONGEST_TITLE = 20
-_AMOUNT = r"[$€£¥]?\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*[$€£¥%]?"
-_ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
+# A few cells may be errors or remarks in a column of numbers.
+_LEAST_NUMERIC = 0.7
 _BETWEEN_TAGS = re.compile(r"\s*[|;,>]\s*")
 
 
@@ -101,7 +100,8 @@ def kind_of(cells: pd.DataFrame) -> Kind:
     filled = cells.iloc[:, 0].dropna()
     if cells.shape[1] > 1 or (len(filled) and isinstance(filled.iloc[0], np.ndarray)):
         return "vector"
-    if share_matching(filled, f"{_AMOUNT}|{_ISO_DATE}") > 0.9:
+    sample = filled if holds_written_dates(filled) else filled.iloc[:: len(filled) // 2000 + 1]
+    if len(sample) and np.isfinite(numbers(sample)).mean() > _LEAST_NUMERIC:
         is_code = re.search(r"(\b|_)([iI][dD]|[cC]ode)$|[a-z]Id$", str(filled.name))
         return "tags" if is_code else "number"
     # Tags come back whole, again and again. The phrases of a text do not.
@@ -114,15 +114,21 @@ def kind_of(cells: pd.DataFrame) -> Kind:
 
 def tags(cell: str) -> list[str]:
     """The parts of a cell, without case or accents."""
-    return [tag for tag in _BETWEEN_TAGS.split(fold(cell).strip()) if tag]
+    return [tag for tag in _BETWEEN_TAGS.split(fold(cell).strip(" .")) if tag]
 
 
 def numbers(cells: pd.Series) -> np.ndarray:
     """Amounts such as 1,299.00 or 4,50 €, and dates as seconds. Any other cell is NaN."""
-    text = cells.astype("string")
-    if share_matching(text, _ISO_DATE) > 0.5:
-        return parse_times(text.where(text.str.fullmatch(_ISO_DATE))).readings[0]
-    text = text.str.replace(r"[$€£¥%\s]", "", regex=True)
+    if holds_written_dates(text := cells.astype("string")):
+        first, *others = parse_times(text).readings
+        if others:
+            raise InputError(
+                f"The dates in {cells.name!r} can be read day first or month first. Write them as "
+                "YYYY-MM-DD."
+            )
+        return first
+    text = text.str.normalize("NFKC").str.strip("$€£¥% ")
+    text = text.str.replace(r"[ '](\d{3})\b", r"\1", regex=True)
     has_decimal_commas = text.str.contains(r",\d{1,2}$").any()
     text = text.str.replace(r"\.(\d{3})" if has_decimal_commas else r",(\d{3})", r"\1", regex=True)
     amounts = pd.to_numeric(text.str.replace(",", "."), errors="coerce")

@@ -32,6 +32,7 @@ def features(table):
         ("a.parquet", pd.DataFrame.to_parquet),
         ("a.jsonl", lambda t, p: t.to_json(p, orient="records", lines=True)),
         ("b.csv", lambda t, p: pd.concat([t, t]).to_csv(p, sep=";", decimal=",", index=False)),
+        ("d.csv", lambda t, p: p.write_text(t.to_csv(index=False) + "Total,,24.5,\n")),
         ("c.csv", lambda t, p: t.rename(columns={"sku": "nr"}).to_csv(p, index=False)),
     ],
 )
@@ -62,7 +63,23 @@ def test_each_column_is_read_as_what_it_is():
 
 
 def test_amounts_with_decimal_commas():
-    assert numbers(pd.Series(["1.299,00 €", "4,5", "12"])).tolist() == [1299, 4.5, 12]
+    assert numbers(pd.Series(["1.299,00 €", "4,5", "1 200", "\uff11\uff12"])).tolist() == [
+        1299,
+        4.5,
+        1200,
+        12,
+    ]
+
+
+def test_dates_in_any_form_are_amounts_unless_they_are_ambiguous():
+    for cells in (
+        ["2024-01-13", "2024-02-01"],
+        ["13.01.2024", "01.02.2024"],
+        ["13 Jan 2024", "1 Feb 2024"],
+    ):
+        assert np.diff(numbers(pd.Series(cells))) == 19 * 86_400
+    with pytest.raises(jaxrec.InputError, match="day first or month first"):
+        numbers(pd.Series(["01/02/2024", "03/04/2024"]))
 
 
 @pytest.mark.parametrize(
