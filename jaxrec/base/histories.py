@@ -50,9 +50,13 @@ class UserHistories:
         return plain.with_recency(data) if reads else plain
 
     @cached_property
+    def like_counts(self) -> np.ndarray:
+        """`[items]`."""
+        return np.bincount(self.likes.indices, minlength=len(self.item_ids))
+
+    @cached_property
     def is_liked(self) -> np.ndarray:
-        """`[items]`, whether anyone likes each."""
-        return np.bincount(self.likes.indices, minlength=len(self.item_ids)) > 0
+        return self.like_counts > 0
 
     def item_name(self, item: int, titles: Titles | None) -> str:
         """Its title, or else its id."""

@@ -1,7 +1,7 @@
 """What a fitted model prepares, once and on first use, in order to answer quickly."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -13,7 +13,7 @@ from jaxrec.base.one_query import OneQuery
 from jaxrec.errors import InputError
 from jaxrec.recommender.storage import Fitted
 from jaxrec.retrieval.index import ItemIndex
-from jaxrec.retrieval.neighbours import Cosines, Rows, by_scores
+from jaxrec.retrieval.neighbours import Cosines, Rows, by_scores, neighbours, trust_in
 from jaxrec.retrieval.one_list import Cap, OneScorer, best_items
 from jaxrec.retrieval.scorer import Scorer
 
@@ -39,12 +39,19 @@ class Engine:
         return OneScorer(self.scorer._replace(fallback=None), len(self._histories.item_ids))
 
     @cached_property
-    def similarities(self) -> Rows:
+    def _similarities(self) -> Rows:
         model, histories = self._fitted.model, self._histories
         if not model.has_embeddings or type(model).item_vectors is Model.item_vectors:
             return by_scores(self.scorer, self.score_one, histories)
         vectors = np.asarray(model.item_vectors(self._fitted.state))
         return Cosines.of(vectors, histories.is_liked, self._fitted.new_item_attributes)
+
+    def neighbours(
+        self, items: np.ndarray, k: int, allowed: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        return neighbours(
+            self._similarities, trust_in(self._histories.like_counts), items, k, allowed
+        )
 
     def rank(
         self, query: OneQuery, k: int, allowed: np.ndarray | None = None, caps: Sequence[Cap] = ()

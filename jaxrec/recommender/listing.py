@@ -13,7 +13,6 @@ from jaxrec.recommender.engine import Engine
 from jaxrec.recommender.storage import Fitted
 from jaxrec.retrieval.filters import Filters
 from jaxrec.retrieval.lists import one_by_one, top_lists
-from jaxrec.retrieval.neighbours import neighbours
 from jaxrec.retrieval.reasons import effects
 
 _log = logging.getLogger(__name__)
@@ -54,7 +53,7 @@ def recommendations(
 
 
 def all_neighbours(fitted: Fitted, engine: Engine, k: int, allowed: np.ndarray) -> pd.DataFrame:
-    parts = neighbours(engine.similarities, np.flatnonzero(fitted.rankable), k, allowed)
+    parts = engine.neighbours(np.flatnonzero(fitted.rankable), k, allowed)
     items, ranked, scores = map(np.concatenate, zip(*parts, strict=True))
     return lines(fitted, ranked, scores, ("source", fitted.histories.item_ids.values[items]))
 

@@ -40,7 +40,6 @@ from jaxrec.recommender.queries import (
 from jaxrec.recommender.storage import Fitted, from_parts, path_digest, to_parts
 from jaxrec.reporting import figures, page
 from jaxrec.retrieval.lists import in_batches
-from jaxrec.retrieval.neighbours import neighbours
 from jaxrec.retrieval.reasons import effects
 from jaxrec.training.devices import is_writer, require_own_process
 
@@ -253,7 +252,7 @@ class Recommender(Fitted):
         exclude: Names = None,
         where: Rule = None,
     ) -> pd.DataFrame:
-        """The items that the model treats most like `item`: `rank`, `item` and a cosine `score`.
+        """The items that the model treats most like `item`: `rank`, `item` and a `score` up to 1.
 
         With no `item` it gives the neighbours of every item, which is named in the column `source`.
         """
@@ -265,7 +264,7 @@ class Recommender(Fitted):
             return all_neighbours(self, self._engine, k, allowed)
         with blaming("item"):
             require_rankable(self, items := np.array([one_item(self, item)]))
-        return lines(self, *next(neighbours(self._engine.similarities, items, k, allowed))[1:])
+        return lines(self, *next(self._engine.neighbours(items, k, allowed))[1:])
 
     def explain(
         self,

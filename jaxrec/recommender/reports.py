@@ -48,7 +48,7 @@ def sections(fitted: Fitted, scorer: Scorer, task: Task | None, k: int) -> page.
 
 
 def _simple(fitted: Fitted) -> dict[str, Scorer]:
-    lists = {"popular": fitted.histories.likes.sum(axis=0)}
+    lists = {"popular": fitted.histories.like_counts}
     if fitted.fallback is not None and not np.array_equal(fitted.fallback, lists["popular"]):
         lists["trending"] = fitted.fallback
     model, key = configure("popular", {}), jax.random.key(0)

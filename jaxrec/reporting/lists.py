@@ -38,7 +38,7 @@ class ListFacts(NamedTuple):
         titles: Titles | None,
     ) -> Self:
         """`ranked` has a list for each of `queries`, whose ids are `users`."""
-        likes, listed = histories.likes.sum(axis=0), ranked[ranked >= 0]
+        likes, listed = histories.like_counts, ranked[ranked >= 0]
         order, fifths = np.argsort(-likes, kind="stable"), np.zeros(len(likes), int)
         fifths[order] = (5 * (np.cumsum(likes[order]) - likes[order]) / likes.sum()).clip(0, 4)
         shares = np.bincount(fifths[listed], minlength=5) / max(len(listed), 1)

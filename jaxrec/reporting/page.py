@@ -26,6 +26,7 @@ body { font: 16px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem aut
 img { max-width: 100% } div { overflow-x: auto } h2 { margin-top: 2.5rem }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .25rem .7rem; border-bottom: 1px solid #ddd }
+td { white-space: nowrap }
 </style>"""
 
 

@@ -14,7 +14,7 @@ from jaxrec.retrieval.one_list import OneScorer, best_items
 from jaxrec.retrieval.scorer import Scorer
 from jaxrec.text.attributes import Attributes
 
-_CELLS_AT_ONCE = 1 << 23
+_CELLS_AT_ONCE, _SHRINKAGE = 1 << 23, 5
 Rows = Callable[[np.ndarray], np.ndarray]
 """Gives `[some items, all items]`, the similarity of each of some items to every other."""
 
@@ -58,18 +58,24 @@ def by_scores(scorer: Scorer, score_one: OneScorer, histories: UserHistories) ->
     return rows
 
 
+def trust_in(likes: np.ndarray) -> np.ndarray:
+    """`[items]`, a factor for each one's similarities, as a few likes give a high one by chance."""
+    return np.where(likes > 0, likes / (likes + _SHRINKAGE), 0.5).astype(np.float32)
+
+
 def neighbours(
-    rows: Rows, items: np.ndarray, k: int, allowed: np.ndarray
+    rows: Rows, trust: np.ndarray, items: np.ndarray, k: int, allowed: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Some of the items at a time, with their neighbours and scores as `top_k` gives them."""
     if len(items) == 1:
-        best = best_items(scores := rows(items)[0], k, items, allowed)
+        best = best_items(scores := rows(items)[0] * trust, k, items, allowed)
         yield items, best[None], scores[best][None]
         return
     size = int(np.clip(_CELLS_AT_ONCE // len(allowed), 1, max(len(items), 1)))
     for start in range(0, len(items), size):
         some = items[start : start + size]
         scores = rows(padded := np.resize(some, size))  # One shape is compiled once.
+        scores *= trust
         scores[np.arange(size), padded] = -np.inf
         best, values = (np.asarray(part)[: len(some)] for part in top_k(scores, k, where=allowed))
         yield some, best, values

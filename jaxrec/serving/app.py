@@ -55,7 +55,7 @@ def application(live: LiveModel, token: str | None = None) -> FastAPI:
     def search(q: Annotated[str, Query(max_length=200)] = "") -> Response:
         """Items whose title or id has all the words. The score is their number of likes."""
         model, words = live.current, q.casefold().split()
-        ids, likes = model.item_ids.listed, model.histories.likes.sum(axis=0)
+        ids, likes = model.item_ids.listed, model.histories.like_counts
         titles = model.titles.values if model.titles else [""] * len(ids)
         names = ((n, f"{ids[n]} {titles[n]}".casefold()) for n in (-likes).argsort(kind="stable"))
         found = (n for n, name in names if all(word in name for word in words))

@@ -65,11 +65,12 @@ def test_every_items_neighbours_are_each_ones(model, ials, reviews):
     assert everything.source.nunique() == reviews[reviews.rating > 3].item.nunique()
 
 
-def test_similarity_is_the_cosine_of_centred_embeddings(ials):
+def test_similarity_is_the_shrunk_cosine_of_centred_embeddings(ials):
     vectors, lines = ials.item_vectors(), ials.similar(k=1)
     cosines = cosine_similarity(vectors - vectors[ials.histories.is_liked].mean(axis=0))
     pairs = ials.item_ids.find(lines.source), ials.item_ids.find(lines.item)
-    np.testing.assert_allclose(lines.score, cosines[pairs], atol=1e-5)
+    likes = ials.histories.likes.sum(axis=0)[pairs[1]]
+    np.testing.assert_allclose(lines.score, cosines[pairs] * likes / (likes + 5), atol=1e-5)
 
 
 def test_an_index_has_its_recall_exact_scores_and_full_lists(ials, reviews):
