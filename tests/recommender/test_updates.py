@@ -103,3 +103,15 @@ def test_a_night_on_which_each_customer_has_one_order_keeps_its_time_column():
 
     earlier = jaxrec.fit(pd.concat([orders(day, range(6)) for day in (1, 2, 3)]), "popular")
     assert len(earlier.update(orders(4, range(8))).log.events) == 130
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["auto", "jova_hinge"])
+def test_a_saved_model_of_format_5_can_be_updated(name):
+    saved = jaxrec.load(Path(__file__).parents[1] / "saved" / "5" / name)
+    night = pd.DataFrame(
+        {"customer": ["new"], "sku": saved.item_ids.listed[0], "date": "2025-03-01"}
+    )
+    table = pd.DataFrame({"sku": ["fresh"], "genre": "crime"})
+    listed = saved.update(night, table).recommend_one("new", k=100, where={"genre": "crime"})
+    assert "fresh" in dict(listed) and saved.item_ids.listed[0] not in dict(listed)
