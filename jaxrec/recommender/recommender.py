@@ -134,8 +134,7 @@ class Recommender(Fitted):
         from jaxrec.recommender.updating import updated  # Ranking needs none of training.
 
         require_own_process()
-        fitted = updated(self, events, {"user": user_table, "item": item_table}, reading)
-        result = type(self)(**{f.name: getattr(fitted, f.name) for f in dataclasses.fields(fitted)})
+        result = updated(self, events, {"user": user_table, "item": item_table}, reading)
         if result.refit_is_due:
             _log.warning(
                 f"A refit is due: updates have added {result.added_share:.0%} to the events of "
@@ -401,7 +400,8 @@ class Recommender(Fitted):
 
     @cached_property
     def _prepared(self) -> Engine:
-        return Engine(self)
+        # Not `self`, or the two would keep each other, and the weights, in memory.
+        return Engine(Fitted(**self.__getstate__()))
 
     def _changed(self, **fields: Any) -> Self:
         """A copy that shares what has been compiled, so the fields must not affect a score."""

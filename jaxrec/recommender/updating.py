@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,14 +27,15 @@ from jaxrec.training.warm_start import lost_priors
 _log = logging.getLogger(__name__)
 
 _ENOUGH_TO_JUDGE = 50
+_F = TypeVar("_F", bound=Fitted)
 
 
 def updated(
-    fitted: Fitted,
+    fitted: _F,
     events: "Data | None",
     tables: "dict[str, TableSource | None]",
     reading: dict[str, Any],
-) -> Fitted:
+) -> _F:
     if not (log := fitted.log):
         raise InputError(
             "This model was saved without its events, by an earlier jaxrec. Fit it once more, and "

@@ -1,4 +1,6 @@
+import dataclasses
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -85,3 +87,11 @@ def test_an_index_has_its_recall_exact_scores_and_full_lists(ials, reviews):
     assert indexed.recommend_one("u1", only=worst) == ials.recommend_one("u1", only=worst)
     with pytest.raises(jaxrec.InputError, match="dot products"):
         jaxrec.fit(reviews, "popular").with_index()
+
+
+def test_a_model_that_has_answered_is_freed_without_the_garbage_collector(ials):
+    copy = dataclasses.replace(ials)
+    copy.recommend_one("u1")
+    reference = weakref.ref(copy)
+    del copy
+    assert reference() is None

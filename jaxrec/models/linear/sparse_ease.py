@@ -3,7 +3,8 @@ Collaborative Filtering.
 
 The items are cut into groups that are liked together. A group's weights come from EASE on the
 group and the items most tied to it, `block` in all, and each item keeps its strongest `neighbours`.
-Time and memory grow with the catalogue, not its square. A catalogue within one block is exact.
+Memory and the solves grow with the catalogue, not its square; only finding a group's ties reads a
+number for every item. A catalogue within one block is exact.
 """
 
 from collections.abc import Iterator
