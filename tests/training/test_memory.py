@@ -66,5 +66,8 @@ def test_every_model_fits_in_64_bit_mode(reviews):
                 {"plan": "ials(latent=4) + svd + mult_dae(latent=4)"} if name == "auto" else {}
             )
             options |= {k: 4 for k in ("latent", "hidden", "text_width") if k in model.declarations}
+            if model.reads_tables is True:
+                films = few[["item"]].assign(genre=few.item.str[-6:])
+                options["item_table"] = films
             fitted = jaxrec.fit(few, name, epochs=1, validation=0.3, **options)
             assert np.isfinite(fitted.recommend(items=few.item[:3]).score).all()

@@ -179,7 +179,7 @@ class VaeHPrior(TextOptions, MultVae):
 
     def _cut(self, block: Block, training: TrainingData, rng: np.random.Generator) -> Block:
         """Shows only a few pairs of some users, as new users have only a few."""
-        data, side, _ = training
+        data, side = training.interactions, training.side
         size, users = len(block.mask), block.numbers
         starts = np.searchsorted(data.users, users)
         lengths = (np.searchsorted(data.users, users, "right") - starts) * np.asarray(block.mask)
