@@ -20,8 +20,10 @@ _VECTORS = flags.DEFINE_string("vectors", "", "word vectors; by default, trained
 _BUDGET = flags.DEFINE_float("budget", 120, "seconds of tuning for each model")
 
 _NETWORK = {"hidden": 600, "latent": 300, "dropout": 0.5, "batch_size": 500}
-_SAMPLED = _NETWORK | {"sample_z": True}
-_PLAIN = _SAMPLED | {"learn_prior": False, "read_text": False}
+# A sampled code is the noisier the larger the KL weight, so validation asks for a tiny one.
+_SAMPLED = _NETWORK | {"sample_z": True, "kl_weight": 0.002}
+_FIXED_PRIOR = {"learn_prior": False, "read_text": False}
+_PLAIN = _SAMPLED | _FIXED_PRIOR
 # A step with a full covariance costs the cube of the width.
 _NARROW = _PLAIN | {"latent": 64, "text_width": 64}
 
@@ -47,16 +49,18 @@ def main() -> None:
         "mf": Row("mf"),
         "text_knn": Row("text_knn", word2vec),
         **{name: Row(name, _NETWORK) for name in ("mult_dae", "mult_vae")},
-        "vae_rp": Row("vae_rp", _SAMPLED),
-        "vae_tr_word2vec": Row("vae_tr", _SAMPLED | word2vec),
-        "vae_tr_lda": Row("vae_tr", _SAMPLED | lda),
-        "paper_hprior_word2vec": Row("vae_hprior", _PLAIN | word2vec),
-        "paper_hprior_lda": Row("vae_hprior", _PLAIN | lda),
-        "hprior_word2vec_shuffled": Row("vae_hprior", _PLAIN | word2vec),
-        "hprior_lda_shuffled": Row("vae_hprior", _PLAIN | lda),
-        "hprior_word2vec_mean": Row("vae_hprior", _PLAIN | word2vec | {"sample_z": False}),
-        "hprior_64_diagonal": Row("vae_hprior", _NARROW | word2vec),
-        "hprior_64_full": Row("vae_hprior", _NARROW | word2vec | {"full_covariance": True}),
+        "vae_rp": Row("vae_rp", _SAMPLED, tuned=False),
+        "vae_tr_word2vec": Row("vae_tr", _SAMPLED | word2vec, tuned=False),
+        "vae_tr_lda": Row("vae_tr", _SAMPLED | lda, tuned=False),
+        "paper_hprior_word2vec": Row("vae_hprior", _PLAIN | word2vec, tuned=False),
+        "paper_hprior_lda": Row("vae_hprior", _PLAIN | lda, tuned=False),
+        "hprior_word2vec_shuffled": Row("vae_hprior", _PLAIN | word2vec, tuned=False),
+        "hprior_lda_shuffled": Row("vae_hprior", _PLAIN | lda, tuned=False),
+        "hprior_word2vec_mean": Row("vae_hprior", _NETWORK | _FIXED_PRIOR | word2vec),
+        "hprior_64_diagonal": Row("vae_hprior", _NARROW | word2vec, tuned=False),
+        "hprior_64_full": Row(
+            "vae_hprior", _NARROW | word2vec | {"full_covariance": True}, tuned=False
+        ),
         **{name: Row(name) for name in ("popular", "vae_hprior", "ease", "ials")},
     }
 
