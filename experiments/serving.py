@@ -128,7 +128,7 @@ def over_http(model: jaxrec.Recommender) -> dict[str, float]:
         figures[f"Requests a second from {_CLIENTS} clients"] = count // 2 / seconds
         failures += sum(failed for _, failed in results)
         model.save(folder)
-        during, deadline = [], time.monotonic() + _PATIENCE
+        during, deadline = list[float](), time.monotonic() + _PATIENCE
         while "Now serving" not in server.log.read_text():
             if time.monotonic() > deadline:
                 raise jaxrec.InputError("The server never took up the new model.")

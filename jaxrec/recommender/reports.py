@@ -1,6 +1,7 @@
 """What the report of one fitted model says."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import jax
 import numpy as np
@@ -48,7 +49,7 @@ def sections(fitted: Fitted, scorer: Scorer, task: Task | None, k: int) -> page.
 
 
 def _simple(fitted: Fitted) -> dict[str, Scorer]:
-    lists = {"popular": fitted.histories.like_counts}
+    lists: dict[str, Any] = {"popular": fitted.histories.like_counts}
     if fitted.fallback is not None and not np.array_equal(fitted.fallback, lists["popular"]):
         lists["trending"] = fitted.fallback
     model, key = configure("popular", {}), jax.random.key(0)
