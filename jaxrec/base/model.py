@@ -215,6 +215,10 @@ class Factorized(Model):
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:
         """`[batch, width]`."""
 
+    def user_vectors(self, state: State) -> Array | None:
+        """`[users, width]`, if `query_vectors` only looks a known user's up."""
+        return None
+
     def score(self, state: State, query: Query, key: Array) -> Array:
         return self.query_vectors(state, query, key) @ self.item_vectors(state).T
 

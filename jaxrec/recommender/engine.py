@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -28,6 +28,7 @@ class Engine:
         key = jax.random.key(fitted.training.seed)
         self.scorer = Scorer(fitted.model, fitted.state, key, fitted.fallback)
         self.index: ItemIndex | None = None
+        self._is_compiled = False
 
     @cached_property
     def score_one(self) -> OneScorer:
@@ -49,9 +50,11 @@ class Engine:
     def neighbours(
         self, items: np.ndarray, k: int, allowed: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        return neighbours(
-            self._similarities, trust_in(self._histories.like_counts), items, k, allowed
-        )
+        return neighbours(self._similarities, self._trust, items, k, allowed)
+
+    @cached_property
+    def _trust(self) -> np.ndarray:
+        return trust_in(self._histories.like_counts)
 
     def rank(
         self, query: OneQuery, k: int, allowed: np.ndarray | None = None, caps: Sequence[Cap] = ()
@@ -61,7 +64,7 @@ class Engine:
             found = self.index.best(self._vector(query), k, query.exclude, allowed, caps)
             if len(found[0]) == k:
                 return found
-        scores = self.score_one(query)
+        scores = self._scores(query)
         items = best_items(scores, k, query.exclude, allowed, caps)
         return items, scores[items]
 
@@ -79,6 +82,42 @@ class Engine:
         vectors = np.asarray(model.item_vectors(self._fitted.state))
         engine.index = ItemIndex.build(vectors, users, seen, recall)
         return engine
+
+    def compile(self) -> None:
+        """Does now what a known user's list may not need, so that no visitor waits for it."""
+        if not self._is_compiled:
+            program = self.score_one if self._item_vectors is None else self._vector
+            program(self._histories.visitor(np.zeros(0, int)))
+            self._is_compiled = True
+
+    def _scores(self, query: OneQuery) -> np.ndarray:
+        if self._item_vectors is None:
+            return self.score_one(query)
+        if not len(query.likes):
+            return np.asarray(self._fitted.fallback)
+        is_stored = query.user >= 0 and self._user_vectors is not None
+        return self._item_vectors @ (
+            self._user_vectors[query.user] if is_stored else self._vector(query)
+        )
+
+    @cached_property
+    def _user_vectors(self) -> Any:
+        model = self._fitted.model
+        assert isinstance(model, Factorized)
+        return jax.device_get(model.user_vectors(self._fitted.state))
+
+    @cached_property
+    def _item_vectors(self) -> np.ndarray | None:
+        """If scores are dot products on a CPU, where BLAS gives one user's sooner than XLA does."""
+        model, state = self._fitted.model, self._fitted.state
+        is_plain = (
+            isinstance(model, Factorized)
+            and model.scores_in_slices
+            and not (model.reads_text or model.reads_tables)
+        )
+        if not is_plain or self._fitted.fallback is None or jax.default_backend() != "cpu":
+            return None
+        return np.asarray(model.item_vectors(state))
 
     @cached_property
     def _vector(self) -> OneScorer:

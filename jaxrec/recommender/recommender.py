@@ -225,7 +225,8 @@ class Recommender(Fitted):
             only, exclude = (own_filter(self, user, each) for each in (only, exclude))
             allowed, _, caps = filters_of(self, only, exclude, where, max_per)
         query = query._replace(exclude=query.exclude[:0]) if allow_seen else query
-        ranked, scores = self._engine.rank(query, min(k, len(self.item_ids)), allowed, caps)
+        (engine := self._engine).compile()
+        ranked, scores = engine.rank(query, min(k, len(self.item_ids)), allowed, caps)
         ids = self.item_ids.listed
         return [(ids[n], score) for n, score in zip(ranked.tolist(), scores.tolist(), strict=True)]
 

@@ -2,9 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Self
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
@@ -14,7 +19,8 @@ from jaxrec.retrieval.one_list import OneScorer, best_items
 from jaxrec.retrieval.scorer import Scorer
 from jaxrec.text.attributes import Attributes
 
-_CELLS_AT_ONCE, _SHRINKAGE = 1 << 23, 5
+_CELLS_AT_ONCE, _MOST_AT_ONCE = 1 << 23, 256
+_SHRINKAGE = 5
 Rows = Callable[[np.ndarray], np.ndarray]
 """Gives `[some items, all items]`, the similarity of each of some items to every other."""
 
@@ -71,11 +77,30 @@ def neighbours(
         best = best_items(scores := rows(items)[0] * trust, k, items, allowed)
         yield items, best[None], scores[best][None]
         return
-    size = int(np.clip(_CELLS_AT_ONCE // len(allowed), 1, max(len(items), 1)))
-    for start in range(0, len(items), size):
-        some = items[start : start + size]
-        scores = rows(padded := np.resize(some, size))  # One shape is compiled once.
-        scores *= trust
-        scores[np.arange(size), padded] = -np.inf
-        best, values = (np.asarray(part)[: len(some)] for part in top_k(scores, k, where=allowed))
-        yield some, best, values
+    size = int(np.clip(_CELLS_AT_ONCE // len(allowed), 1, min(len(items), _MOST_AT_ONCE)))
+    vectors = None
+    if isinstance(rows, Cosines) and rows.features is None:
+        vectors = jax.device_put(rows.vectors)
+
+    def part(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        padded = np.resize(some := items[start : start + size], size)  # One shape is compiled once.
+        scores = rows(padded) if vectors is None else _products(vectors, padded)
+        best, values = _nearest(scores, trust, padded, allowed, k)
+        return some, np.asarray(best)[: len(some)], np.asarray(values)[: len(some)]
+
+    yield part(0)
+    with ThreadPoolExecutor(2) as pool:  # One part's `top_k` leaves a core free for the other.
+        yield from pool.map(part, range(size, len(items), size))
+
+
+@jax.jit
+@jax.default_matmul_precision("highest")
+def _products(vectors: Array, items: Array) -> Array:
+    return vectors[items] @ vectors.T
+
+
+@partial(jax.jit, static_argnames="k")
+def _nearest(
+    scores: Array, trust: Array, items: Array, allowed: Array, k: int
+) -> tuple[Array, Array]:
+    return top_k(scores * trust, k, where=allowed & (jnp.arange(len(trust)) != items[:, None]))

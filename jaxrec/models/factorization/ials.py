@@ -113,3 +113,7 @@ class Ials(Factorized, DirectModel):
 
     def item_vectors(self, state: State) -> Array:
         return state["items"]
+
+    def user_vectors(self, state: State) -> Array | None:
+        is_as_written = type(self).query_vectors is Ials.query_vectors
+        return state["users"] if is_as_written else None
