@@ -8,7 +8,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from jaxrec.base.model import Factorized, Model
+from jaxrec.base.model import Factorized
 from jaxrec.base.one_query import OneQuery
 from jaxrec.errors import InputError
 from jaxrec.recommender.storage import Fitted
@@ -42,9 +42,10 @@ class Engine:
     @cached_property
     def _similarities(self) -> Rows:
         model, histories = self._fitted.model, self._histories
-        if not model.has_embeddings or type(model).item_vectors is Model.item_vectors:
+        try:
+            vectors = np.asarray(model.item_vectors(self._fitted.state))
+        except InputError:  # It has none, or the member that would give them has none.
             return by_scores(self.scorer, self.score_one, histories)
-        vectors = np.asarray(model.item_vectors(self._fitted.state))
         return Cosines.of(vectors, histories.is_liked, self._fitted.new_item_attributes)
 
     def neighbours(
