@@ -68,7 +68,8 @@ def test_command_examples_run(page, reviews, cli, tmp_path, monkeypatch):
     lines = re.findall(r"^jaxrec (?!.*--coordinator)(.*)", "".join(examples(page, "sh")), re.M)
     assert lines
     for line in lines:
-        command, _, file = line.partition(" > ")
+        # A search fills whatever budget it has.
+        command, _, file = line.replace("--budget=20", "--budget=6").partition(" > ")
         status, out, err = cli(*shlex.split(command, comments=True))
         assert status == 0 and "Unknown" not in err, (line, err)
         if file:
