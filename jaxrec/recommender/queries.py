@@ -218,10 +218,9 @@ def _found_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray
     columns = (titles or ids).find(items)
     if missing := np.sum(columns < 0):
         names = itertools.chain(ids.listed, filter(None, titles.values) if titles else ())
-        first = items[int(columns.argmin())]
+        error = unknown("item", items[int(columns.argmin())], names)
         if needed and missing == len(columns):
-            raise unknown("item", first, names)
-        error = unknown("item", first, names)
+            raise error
         _log.warning(f"{error} Left out as unknown: {missing} of {len(columns)} items.")
     return columns
 
