@@ -18,7 +18,7 @@ import numpy as np
 import safetensors.numpy
 
 from jaxrec.errors import InputError
-from jaxrec.io.atomic import partial_file, replacing, settle
+from jaxrec.io.atomic import copy_access, partial_file, replacing, settle, sync_folder
 from jaxrec.version import __version__
 
 FORMAT = 5
@@ -28,6 +28,8 @@ REPORT = "report.png"
 LOCK = ".lock"
 MANIFEST = "model.json"
 _READ_ATTEMPTS = 20
+# A lock is an empty file, which every account that may write the folder must be able to open.
+_LOCK_MODE = 0o666
 _OWN_FILE = re.compile(r"arrays-[0-9a-f]{16}\.safetensors|\..+\.partial|\.tmp\w{6}")
 
 
@@ -51,8 +53,11 @@ def holds_model(folder: Path) -> bool:
 
 def locked(folder: Path) -> filelock.BaseFileLock:
     """The lock that whoever changes `folder` must hold. Its holder may take it again."""
+    made = [path for path in (folder, *folder.absolute().parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    return filelock.FileLock((folder / LOCK).resolve(), is_singleton=True)
+    for path in made:
+        sync_folder(path.absolute().parent)
+    return filelock.FileLock((folder / LOCK).resolve(), mode=_LOCK_MODE, is_singleton=True)
 
 
 def write(
@@ -115,15 +120,15 @@ def read_fields(folder: Path) -> dict[str, Any]:
 
 
 def _write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> str:
-    with partial_file(folder, like=folder / MANIFEST) as partial:
-        mode = partial.stat().st_mode  # safetensors would let only the owner read.
-        # It also writes an array's memory as it lies, which scrambles a transposed one.
+    like = folder / MANIFEST
+    with partial_file(folder, like) as partial, partial_file(folder, like) as as_it_was:
+        # safetensors writes an array's memory as it lies, which scrambles a transposed one.
         contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         try:
             safetensors.numpy.save_file(contiguous, partial)
         except safetensors.SafetensorError as error:
             raise OSError(f"Cannot write in {folder}: {error}") from None
-        partial.chmod(mode)
+        copy_access(as_it_was, partial)  # safetensors would let only the owner read.
         checksum = _file_checksum(partial)
         settle(partial, _arrays_file(folder, checksum))
     return checksum

@@ -6,6 +6,7 @@ import hashlib
 import logging
 import shutil
 import signal
+import stat
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -58,7 +59,8 @@ class Checkpoints:
         if is_writer():
             numbered = {str(number): array for number, array in enumerate(arrays)}
             with folders.locked(self.folder.parent):  # Another fit may have the same folder.
-                self.folder.mkdir(0o700, exist_ok=True)
+                _make_for_writers(self.folder)
+                _make_for_writers(self._part(name))
                 folders.write(self._part(name), fields | {"job": self.job}, numbered)
 
     def load(self, name: str) -> tuple[dict[str, Any], list[np.ndarray]] | None:
@@ -82,6 +84,15 @@ class Checkpoints:
 
     def _part(self, name: str) -> Path:
         return self.folder / hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
+def _make_for_writers(folder: Path) -> None:
+    """Makes a folder that only those who may write its parent can enter."""
+    if not folder.exists():
+        folder.mkdir(0o700)
+        mode = folder.parent.stat().st_mode
+        if mode & stat.S_IWGRP and mode & stat.S_ISGID:
+            folder.chmod(0o2770)
 
 
 @contextlib.contextmanager
