@@ -33,6 +33,7 @@ def top_k(scores: ArrayLike, k: int, *, where: ArrayLike | None = None) -> tuple
     """
     scores = jnp.asarray(scores)
     scores = scores.astype(jnp.promote_types(scores.dtype, jnp.float32))
+    scores = jnp.where(scores == 0, 0, scores)  # `lax.top_k` would put 0.0 above -0.0.
     allowed = ~jnp.isnan(scores) & jnp.asarray(True if where is None else where, bool)
     best, items = _top(jnp.where(allowed, scores, -jnp.inf), min(k, scores.shape[-1]))
     return jnp.where(best > -jnp.inf, items, -1), best

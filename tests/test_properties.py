@@ -88,7 +88,7 @@ def test_a_negative_is_allowed_and_never_a_positive(rng):
 
 
 def test_top_k_equals_a_stable_sort(rng):
-    scores = rng.choice([-np.inf, np.nan, -1.0, 0.0, 0.5, 2.0], (20, 9))
+    scores = rng.choice([-np.inf, np.nan, -1.0, -0.0, 0.0, 0.5, 2.0], (20, 9))
     allowed, k = rng.random((20, 9)) < 0.7, rng.choice([1, 4, 30])
     for row, where, items in zip(scores, allowed, top_k(scores, k, where=allowed)[0], strict=True):
         ranked = sorted(np.flatnonzero(where & (row > -np.inf)), key=lambda item: -row[item])
