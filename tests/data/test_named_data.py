@@ -121,3 +121,16 @@ def test_titles_keep_their_accents(site, name, encoding):
         name, {"ratings.csv": "", "movies.csv": "movieId,title\n1,Amélie".encode(encoding)}
     )
     assert jaxrec.read_titles(name).tolist() == ["Amélie"]
+
+
+def test_a_mirror_stands_in_for_a_publisher_if_its_file_has_the_checksum(site, monkeypatch):
+    served = site.publish("ml-100k", {"u.data": "1\t7\t5\t99\n"})
+    mirror, _, file = (dataset := jaxrec.DATASETS["ml-100k"]).url.rpartition("/")
+    monkeypatch.setitem(jaxrec.DATASETS, "ml-100k", dataset._replace(url=f"{mirror}/gone/{file}"))
+    monkeypatch.setattr("jaxrec.io.downloads._MIRRORS", {f"{mirror}/gone": mirror})
+    content = served.read_bytes()
+    served.write_bytes(b"altered")
+    with pytest.raises(jaxrec.InputError, match="wrong checksum"):
+        jaxrec.read("ml-100k")
+    served.write_bytes(content)
+    assert jaxrec.read("ml-100k").shape == (1, 1)
