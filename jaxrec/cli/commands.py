@@ -122,7 +122,7 @@ def fit(values: FlagValues, path: flags.Paths) -> None:
     settings = {name: getattr(values, name) for name in _FIT_SETTINGS}
     try:
         jaxrec.fit(data, model, titles=titles, started=started, **settings, **options)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         _log.info("To finish this fit, run the same command with --resume.")
         raise
     if not values.process:

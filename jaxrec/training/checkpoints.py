@@ -1,14 +1,11 @@
 """What a fit has done so far, kept on disk so that it can be resumed."""
 
-import contextlib
 import dataclasses
 import hashlib
 import logging
 import shutil
-import signal
 import stat
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -93,27 +90,3 @@ def _make_for_writers(folder: Path) -> None:
         mode = folder.parent.stat().st_mode
         if mode & stat.S_IWGRP and mode & stat.S_ISGID:
             folder.chmod(0o2770)
-
-
-@contextlib.contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """Turns a first Ctrl-C into an event, and into `KeyboardInterrupt` when the block ends."""
-    asked = threading.Event()
-    ours = threading.current_thread() is threading.main_thread() and (
-        signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
-    if not ours:
-        yield asked
-        return
-
-    def defer(*_: object) -> None:
-        asked.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    signal.signal(signal.SIGINT, defer)
-    try:
-        yield asked
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    if asked.is_set():
-        raise KeyboardInterrupt

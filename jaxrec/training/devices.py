@@ -38,6 +38,8 @@ def join_cluster(
     process = checked("process", process, int, least=0, below=processes)
     if not coordinator.rpartition(":")[2].isdigit():
         raise InputError(f"coordinator must be HOST:PORT, not {coordinator!r}.")
+    # That service would swallow SIGTERM, at which a fit must write a checkpoint and stop.
+    jax.config.update("jax_enable_preemption_service", False)
     jax.distributed.initialize(
         coordinator,
         processes,
@@ -71,6 +73,13 @@ def agreed(value: float) -> float:
     if jax.process_count() == 1:
         return value
     return float(multihost_utils.broadcast_one_to_all(np.float32(value), is_source=is_writer()))
+
+
+def highest(number: int) -> int:
+    """The highest that any process has."""
+    if jax.process_count() == 1:
+        return number
+    return int(multihost_utils.process_allgather(np.int32(number)).max())
 
 
 def host_memory() -> float:

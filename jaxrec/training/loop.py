@@ -1,10 +1,8 @@
 """The host's part of training: batches, validation, early stopping and checkpoints."""
 
-import contextlib
 import itertools
 import math
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,8 +16,8 @@ from jaxrec.base.model import Params, TrainingData
 from jaxrec.base.records import VALIDATION_K, Point, best_of
 from jaxrec.errors import Diverged, InputError
 from jaxrec.training.batching import stacked
-from jaxrec.training.checkpoints import deferred_interrupt
-from jaxrec.training.devices import agreed
+from jaxrec.training.devices import agreed, highest
+from jaxrec.training.interrupts import deferred_interrupt
 from jaxrec.training.run import Run
 from jaxrec.training.steps import STEPS_PER_CALL, Batch, TrainState, advance, start
 
@@ -57,9 +55,8 @@ def train(
         mininterval=0.1 if sys.stderr.isatty() else 5,  # A log file keeps every redraw.
         disable=not run.progress,
     )
-    guard = deferred_interrupt() if run.checkpoints else contextlib.nullcontext(threading.Event())
-    with bar, guard as interrupt:
-        while trainer.state and not interrupt.is_set():
+    with bar, deferred_interrupt(bool(run.checkpoints)) as interrupt:
+        while trainer.state:
             stop = min(steps, (trainer.done // every + 1) * every)
             bar.update(count := min(STEPS_PER_CALL, stop - trainer.done))
             metrics = trainer.advance(count)
@@ -74,9 +71,11 @@ def train(
                 run.callback(trainer.done, metrics)
             if over:
                 trainer.finish()
-            if agreed(interrupt.is_set()):
-                interrupt.set()
-            trainer.save(now=over or interrupt.is_set())
+            stopped_by = highest(interrupt.number)  # A signal to any process stops them all.
+            trainer.save(now=over or bool(stopped_by))
+            if stopped_by:
+                interrupt.number = stopped_by
+                break
     return Trained(
         trainer.best, best_of(trainer.curve).step if validate else trainer.done, trainer.curve
     )

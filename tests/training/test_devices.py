@@ -52,7 +52,7 @@ def test_sparse_and_dense_give_the_same_loss_and_gradients(split, name, options)
 
 
 def test_one_heavy_user_adds_only_their_own_likes_to_a_block():
-    light = sparse.random_array((1000, 5000), density=0.002, rng=0)
+    light = sparse.random_array((1000, 5000), density=0.002, format="csr", rng=0)
     plain, heavy = (
         len(next(jaxrec.blocks.user_blocks(rows, 100, np.random.default_rng(0))).nonzeros.values)
         for rows in (light, sparse.vstack([light[1:], np.ones((1, 5000))]))
@@ -190,3 +190,25 @@ for name, options in [("jova_hinge", {"sampled_items": 64, "epochs": 3}), ("ials
         np.testing.assert_allclose(each.recommend().score, one.recommend().score, rtol=1e-3)
 """
     finished(on_devices(4, "-c", script, tmp_path))
+
+
+@pytest.mark.slow
+def test_sigterm_to_any_process_stops_them_all_at_a_checkpoint(reviews, tmp_path):
+    reviews.to_csv(data := tmp_path / "a.csv", index=False)
+    fit = ["-m", "jaxrec", "fit", data, "--model=mult_vae", "--set=hidden=8", "--set=latent=2"]
+    fit += ["--epochs=1000000", "--validation=0", f"--out={tmp_path / 'model'}", "--processes=2"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        fit.append(f"--coordinator=127.0.0.1:{free.getsockname()[1]}")
+    processes = [on_devices(1, *fit, f"--process={number}") for number in range(2)]
+    try:
+        seen = b""  # A progress bar has no line end.
+        while not re.search(rb" [1-9]\d*/\d+", seen):
+            seen += os.read(processes[1].stderr.fileno(), 4096)
+            assert processes[1].poll() is None, seen
+        processes[1].terminate()
+        notes = [process.communicate(timeout=120)[1] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [143, 143], notes
+    assert any('"done"' in path.read_text() for path in tmp_path.glob("model/*/*/model.json"))

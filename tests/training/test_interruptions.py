@@ -44,19 +44,21 @@ def progress(folder):
     return [part["done"] for part in parts if part.get("finished") is False]
 
 
-@pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("how", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
 def test_a_stopped_fit_keeps_the_old_model_and_resumes_exactly(
     reviews, unbroken, tmp_path, cli, how, status
 ):
     old = jaxrec.fit(reviews, "popular", out="model")
-    # Ctrl-C must make a checkpoint of its own, so it gets no others.
+    # Ctrl-C or SIGTERM must make a checkpoint of its own, so it gets no others.
     every = 0 if how == signal.SIGKILL else 10**6
     process = subprocess.Popen(
         [sys.executable, "-c", AS_IN_A_TERMINAL, *FIT, f"--checkpoint_seconds={every}"],
         stderr=subprocess.PIPE,
         text=True,
     )
-    if how == signal.SIGINT:
+    if how != signal.SIGKILL:
         seen = b""  # A progress bar has no line end.
         while b"Training with early stopping" not in seen:
             seen += os.read(process.stderr.fileno(), 4096)
