@@ -1,5 +1,6 @@
 """The routes."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 
 from jaxrec.errors import InputError, without_suggestions
 from jaxrec.recommender.recommender import Recommender
@@ -61,6 +64,7 @@ def application(live: LiveModel, token: str | None = None) -> FastAPI:
         found = (n for n, name in names if all(word in name for word in words))
         return _lines(model, ((ids[n], likes[n]) for n in itertools.islice(found, _MATCHES)))
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> dict[str, Any]:
         """What is being served. The status is `stale` if newer files could not be loaded."""
@@ -107,6 +111,19 @@ def _lines(model: Recommender, pairs: Iterable[tuple[Any, Any]]) -> Response:
     return JSONResponse({"items": lines})
 
 
+@dataclasses.dataclass(eq=False)
+class _Swaps(Collector):
+    live: LiveModel
+
+    def collect(self) -> Iterable[CounterMetricFamily]:
+        yield CounterMetricFamily(
+            "jaxrec_swaps", "New models or tables taken into service.", self.live.swaps
+        )
+        yield CounterMetricFamily(
+            "jaxrec_failed_swaps", "Those that could not be loaded.", self.live.failures
+        )
+
+
 def _with_metrics(app: FastAPI, live: LiveModel) -> Any:
     """Adds `/metrics`, and returns what records a request."""
     registry = prometheus.CollectorRegistry()
@@ -118,11 +135,7 @@ def _with_metrics(app: FastAPI, live: LiveModel) -> Any:
         buckets=_SECONDS,
         registry=registry,
     )
-    for name, meaning, read in [
-        ("jaxrec_swaps", "New models or tables taken into service.", lambda: live.swaps),
-        ("jaxrec_failed_swaps", "Those that could not be loaded.", lambda: live.failures),
-    ]:
-        prometheus.Gauge(name, meaning, registry=registry).set_function(read)
+    registry.register(_Swaps(live))
 
     @app.get("/metrics")
     def metrics() -> Response:

@@ -12,6 +12,8 @@ from jaxrec.options import checked
 _log = logging.getLogger(__name__)
 
 _NEEDED = "fastapi", "uvicorn", "prometheus_client"
+_SECONDS_TO_FINISH = 5
+"""How long the requests that are under way may take, once the server is told to stop."""
 
 
 def serve(
@@ -62,7 +64,12 @@ def serve(
         listener.listen()
         name = f"[{host}]" if ":" in host else host
         _log.info(f"Serving {live.current.name} at http://{name}:{listener.getsockname()[1]}/")
-        config = uvicorn.Config(application(live, token), log_level="warning", access_log=False)
+        config = uvicorn.Config(
+            application(live, token),
+            log_level="warning",
+            access_log=False,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        )
         with live.watching():
             uvicorn.Server(config).run([listener])
 

@@ -1,5 +1,9 @@
 import io
 import shutil
+import signal
+import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -85,6 +89,8 @@ def test_a_bad_request_names_its_field_and_no_other_user(client, path, body, fie
 def test_health_metrics_and_the_schema(client):
     assert client.get("health").json()["status"] == "ok"
     assert 'jaxrec_request_seconds_count{path="/health",status="200"}' in client.get("metrics").text
+    assert "# TYPE jaxrec_swaps_total counter" in client.get("metrics").text
+    assert client.head("health").status_code == 200
     assert "max_per" in client.get("openapi.json").text
 
 
@@ -139,3 +145,19 @@ def test_a_swap_fails_no_request_and_a_broken_folder_changes_nothing(folder, ser
         settle()
         assert client.post("recommend", json=in_stock).json()["items"] == [line]
         assert client.get("health").json()["status"] == "stale"
+
+
+@pytest.mark.slow
+def test_sigterm_stops_the_server_though_a_client_has_stalled(folder):
+    command = [sys.executable, "-m", "jaxrec", "serve", folder, "--port=0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(line for line in server.stderr if "Serving" in line).split()[-1]
+            with socket.create_connection(("127.0.0.1", httpx.URL(address).port)) as stalled:
+                stalled.sendall(b"POST /recommend HTTP/1.1\r\nHost: localhost\r\n")
+                stalled.sendall(b"Content-Length: 99\r\n\r\n{")
+                assert httpx.get(f"{address}health", trust_env=False, timeout=60).is_success
+                server.terminate()
+                assert server.wait(60) in (0, -signal.SIGTERM)
+        finally:
+            server.kill()
