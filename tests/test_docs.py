@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -60,8 +61,9 @@ def test_command_examples_run(page, reviews, cli, tmp_path, monkeypatch):
     table["time"] = range(len(table))
     for name in ("reviews", "new_users"):
         table.to_csv(f"{name}.csv", index=False)
-    for name in ("ratings", "test"):
-        table.drop(columns="review").to_csv(f"{name}.csv", index=False)
+    ratings = table.drop(columns="review")
+    ratings.to_csv("ratings.csv", index=False)
+    ratings.assign(item=np.roll(ratings.item, 1)).to_csv("test.csv", index=False)
     for name in ("movies", "in_stock"):
         titles.to_series(range(len(titles)), "title").to_csv(f"{name}.csv", index_label="item")
     # tests/test_devices.py starts real clusters.

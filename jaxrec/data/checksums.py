@@ -12,9 +12,9 @@ from jaxrec.data.interactions import Interactions
 def checksum_of(data: Interactions) -> str:
     ids = json.dumps([data.user_ids.values.tolist(), data.item_ids.values.tolist()]).encode()
     texts = b"" if data.texts is None else pd.util.hash_array(data.texts, categorize=False)
-    amounts = [part for part in (data.events.times, data.events.weights) if part is not None]
-    amounts += [table.to_bytes() for table in (data.user_table, data.item_table) if table]
-    return digest_of(ids, data.users, data.items, data.liked, texts, *amounts)
+    parts = [part for name, part in vars(data.events).items() if name != "texts"]
+    parts += [table.to_bytes() for table in (data.user_table, data.item_table) if table]
+    return digest_of(ids, data.liked, texts, *(part for part in parts if part is not None))
 
 
 def digest_of(*parts: bytes | np.ndarray) -> str:

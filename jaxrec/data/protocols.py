@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import logging
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,11 +25,14 @@ from jaxrec.errors import InputError
 from jaxrec.io.times import moment_text, parse_duration, parse_moment
 from jaxrec.options import checked
 
+_log = logging.getLogger(__name__)
+
 Protocol = Literal["interactions", "users", "time", "last"]
 _TENTH = 0.1
 # Of what is left once a tenth has gone.
 _ANOTHER_TENTH = 1 / 9
 _MOST_WINDOWS = 100
+_STRAY_GAPS, _STRAY_SHARE = 10, 0.01
 
 
 class Split(NamedTuple):
@@ -119,7 +123,7 @@ def backtests(
     if horizon is not None:
         length = parse_duration(horizon, "horizon")
         edges = list(
-            (times[-1] - windows * length if start is None else start)
+            (_end(times, length) - windows * length if start is None else start)
             + length * np.arange(windows + 1)
         )
     else:
@@ -140,6 +144,20 @@ def backtests(
         _by_time(hold_out_after(data, *edge, allow_seen=allow_seen))
         for edge in itertools.pairwise(edges)
     ]
+
+
+def _end(times: np.ndarray, length: float) -> float:
+    """When a log ends, if a few events that lie far beyond all the others have no say."""
+    moments = np.unique(times)
+    gaps, later = np.diff(moments), len(times) - np.searchsorted(times, moments[1:])
+    is_far = gaps > max(length, _STRAY_GAPS * np.median(gaps if len(gaps) else 0))
+    if not (cuts := np.flatnonzero(is_far & (later <= max(1, _STRAY_SHARE * len(times))))).size:
+        return times[-1]
+    _log.warning(
+        f"Events from {moment_text(moments[cuts[0] + 1])} on lie far beyond the others, and are "
+        f"not tested on: {later[cuts[0]]}."
+    )
+    return moments[cuts[0]]
 
 
 def _by_time(parts: HeldOutLikes) -> Split:

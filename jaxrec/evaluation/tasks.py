@@ -84,6 +84,29 @@ def check_ids(histories: UserHistories, test: Interactions, history: Interaction
             )
 
 
+def check_listable(task: Task) -> None:
+    """Refuses test data that the model has already learned, on which any model would score 0."""
+    targets, unknown, seen = task.counts().values()
+    if seen and seen + unknown == targets:
+        raise InputError(
+            "Every like in the test data is of an item that the model has already seen with that "
+            "user, or does not know, so no list can hold one. Test on events that it was neither "
+            "fitted on nor updated with; or, if these are repeats, give allow_seen."
+        )
+
+
+def about_targets(seen: int, allow_seen: bool) -> str:
+    """Which definition of a target some scores use, when `seen` targets cannot be listed."""
+    if allow_seen:
+        return "A user's own items may be listed, and coming back to one is a target."
+    if not seen:
+        return "Each target is an item that is new to its user. Repeats are left out."
+    return (
+        f"Repeats count as misses: {seen} targets are items that their user had already seen. A "
+        "split by time leaves such repeats out, and so scores fewer users, higher."
+    )
+
+
 def build_task(
     histories: UserHistories,
     test: Interactions,

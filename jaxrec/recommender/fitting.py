@@ -90,7 +90,7 @@ def fit(
         titles: the items' names, in any form that `read_titles` takes.
         out: a folder to save the model in. Until then it holds checkpoints.
         resume: whether to carry on from those, which needs the same data and settings.
-        checkpoint_seconds: the time between checkpoints. Ctrl-C makes one too.
+        checkpoint_seconds: the time between checkpoints. Ctrl-C and SIGTERM make one too.
         devices: how many of JAX's devices to split each batch among; all by default.
         split_layers: whether to split the item-wide and user-wide weights among them too.
         progress: whether to draw a progress bar on stderr.
@@ -173,6 +173,11 @@ def _say_how_tables_are_used(
             _log.info(f"Learned from these columns of the {role} table: {', '.join(columns)}.")
         elif reads_tables:
             _log.warning(f"No column of the {role} table says anything about taste, {lack}.")
+        elif name == "auto":
+            _log.warning(
+                f"No member of the plan learns from the {role} table, {lack}. Add "
+                "'+ feature_ridge' to the plan, or leave the plan out."
+            )
         else:
             _log.warning(f"{name} does not learn from the {role} table, {lack}. Try auto.")
 

@@ -18,7 +18,7 @@ from jaxrec.data.side_tables import IdHint, StoredTable, TableSource, read_side_
 from jaxrec.data.titles import Titles, TitleSource
 from jaxrec.errors import InputError, blaming, without_suggestions
 from jaxrec.evaluation.evaluator import evaluate
-from jaxrec.evaluation.tasks import Task, build_task, check_ids
+from jaxrec.evaluation.tasks import Task, about_targets, build_task, check_ids, check_listable
 from jaxrec.io import folders
 from jaxrec.options import checked
 from jaxrec.recommender.engine import Engine
@@ -352,6 +352,8 @@ class Recommender(Fitted):
         k = checked("k", k, int, least=1)
         task, users, unknown_users = self._task(test, history, allow_seen, new_items, reading)
         counts = {"users": len(users), "unknown_users": unknown_users} | task.counts()
+        if counts["seen_targets"]:
+            _log.info(about_targets(counts["seen_targets"], allow_seen))
         return evaluate(self._engine.scorer, task, k).summary(k) | counts
 
     def evaluate_by_user(
@@ -431,6 +433,9 @@ class Recommender(Fitted):
         shown = None if history is None else read_history(self, history)
         check_ids(self.histories, data, shown)
         task, rows = build_task(self.histories, data, shown, allow_seen, new_items)
+        check_listable(task)
+        if task.allowed is not None and self.model.personal:
+            require_rankable(self, np.flatnonzero(task.allowed))
         is_unknown = (self.histories if shown is None else shown).user_ids.find(data.user_ids) < 0
         return (
             task,

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxrec.base.records import VALIDATION_K
 from jaxrec.base.registry import configure
 from jaxrec.evaluation.evaluator import evaluate
-from jaxrec.evaluation.tasks import Task
+from jaxrec.evaluation.tasks import Task, about_targets
 from jaxrec.recommender.storage import Fitted
 from jaxrec.reporting import figures, page
 from jaxrec.reporting.lists import ListFacts
@@ -49,7 +49,7 @@ def sections(fitted: Fitted, scorer: Scorer, task: Task | None, k: int) -> page.
 
 
 def _simple(fitted: Fitted) -> dict[str, Scorer]:
-    lists: dict[str, Any] = {"popular": fitted.histories.like_counts}
+    lists: dict[str, Any] = {"popular": fitted.histories.like_counts.astype(np.float32)}
     if fitted.fallback is not None and not np.array_equal(fitted.fallback, lists["popular"]):
         lists["trending"] = fitted.fallback
     model, key = configure("popular", {}), jax.random.key(0)
@@ -67,6 +67,7 @@ def _on_test(scorers: Mapping[str, Scorer], task: Task, k: int) -> list[page.Par
     return [
         f"On the test file, with 95% intervals over {len(task.queries):,} users:",
         pd.DataFrame(cells),
+        about_targets(task.counts()["seen_targets"], allow_seen=False),
     ]
 
 

@@ -20,7 +20,7 @@ from jaxrec.data.reading import Data, read
 from jaxrec.data.titles import Titles, TitleSource
 from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import InputError
-from jaxrec.evaluation.tasks import build_task, check_ids
+from jaxrec.evaluation.tasks import about_targets, build_task, check_ids, check_listable
 from jaxrec.options import checked
 from jaxrec.selection.labels import labelled
 from jaxrec.selection.outcomes import Outcome, Store, outcome_of
@@ -85,12 +85,15 @@ def compare(
     seeds, store = checked("seeds", seeds, int, least=1), _store(out, resume)
     splits = _splits(data, allow_seen, reading)
     runs = [Run(seed, epochs, s.validation, progress, budget=Budget(clock=clock)) for s in splits]
+    seen_targets = 0
     for parts, run in zip(splits, runs, strict=True):
         run.protocol = settled_protocol(parts.train, None, run.validation)
         # Test data that does not match fails before any fit does.
         known = UserHistories.of(parts.train, Auto(), SideFeatures())
         check_ids(known, parts.test, parts.history)
-        build_task(known, parts.test, parts.history)
+        task, _ = build_task(known, parts.test, parts.history, allow_seen)
+        check_listable(task)
+        seen_targets += task.counts()["seen_targets"]
     simple = ["popular", "trending", *["buy_again"] * allow_seen]
     simple = simple if runs[0].protocol != "interactions" else []
     simple += ["feature_ridge"] * bool(splits[0].train.user_table or splits[0].train.item_table)
@@ -99,7 +102,7 @@ def compare(
     def fits(
         model: Model, fixed: dict[str, Any], parts: Split, run: Run
     ) -> tuple[list[Outcome], Any]:
-        job = name_of(model), model, out and _checksums(parts), run.seed, epochs, bounds
+        job = name_of(model), model, fixed, out and _checksums(parts), run.seed, epochs, bounds
         chosen = store.kept(job, lambda: _tuned(model, fixed, parts, run, bounds))
         model, train = model.replace(**chosen) if chosen != fixed else model, parts.train
         names = Titles.in_table(train.item_table, train.item_ids)
@@ -124,7 +127,8 @@ def compare(
             failures[label] = str(error)
     if not outcomes:
         raise InputError(next(iter(failures.values())))
-    comparison = Comparison.of(outcomes, settings, k, seeds, failures)
+    targets = about_targets(seen_targets, allow_seen)
+    comparison = Comparison.of(outcomes, settings, k, seeds, failures, targets)
     if out is not None:
         comparison.save(out)
     return comparison

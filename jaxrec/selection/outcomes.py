@@ -66,7 +66,8 @@ def outcome_of(
     if parts.train.user_table and parts.history is None and 0 < is_new.sum() < len(is_new):
         cold["new_users"] = evaluate(score, task[np.flatnonzero(is_new)], k).ndcg(k)
         task, rows = task[np.flatnonzero(~is_new)], rows[~is_new]
-    if parts.train.item_table:
+    # Without their features a model lists new items in any order, and a few fit in any list.
+    if fit.side.item_attributes and np.sum(histories.seen.sum(axis=0) == 0) > k:
         with contextlib.suppress(InputError):  # No test like is of a new item.
             among_new, _ = build_task(histories, parts.test, parts.history, new_items=True)
             cold["new_items"] = evaluate(score, among_new, k).ndcg(k)

@@ -43,6 +43,8 @@ class Comparison:
     seeds: int
     outcomes: dict[str, Outcome]
     """Each model's fit with the first seed on the last split."""
+    targets: str
+    """What became of a test like of an item that its user had already seen."""
 
     @classmethod
     def of(
@@ -52,6 +54,7 @@ class Comparison:
         k: int,
         seeds: int,
         failures: dict[str, str],
+        targets: str,
     ) -> Self:
         """From each model's outcomes by window and by seed."""
         flat = {label: list(itertools.chain(*windows)) for label, windows in outcomes.items()}
@@ -89,6 +92,7 @@ class Comparison:
             _by_length(ndcg[table.index], next(iter(by_user.values())).likes),
             seeds,
             {label: outcomes[label][-1][0] for label in table.index},
+            targets,
         )
 
     def __repr__(self) -> str:
@@ -107,12 +111,12 @@ class Comparison:
         return self.table.rename(inert).to_csv(lineterminator="\n")
 
     def to_markdown(self) -> str:
-        return "\n\n".join([tables.markdown(self._shown()), *self._notes()[:2]])
+        return "\n\n".join([tables.markdown(self._shown()), *self._notes()[:3]])
 
     def to_latex(self) -> str:
         """A `tabular` for the package `booktabs`."""
         return "\n".join(
-            [*(f"% {note}" for note in self._notes()[:2]), tables.latex(self._shown())]
+            [*(f"% {note}" for note in self._notes()[:3]), tables.latex(self._shown())]
         )
 
     def plot(self, path: str | os.PathLike[str]) -> None:
@@ -169,6 +173,7 @@ class Comparison:
         return [
             f"95% intervals over {self.users} users; {fits} each model on each split.",
             "p: paired t-test against the best, with Holm's correction for all pairs.",
+            self.targets,
             *(f"{model} was left out. {why}" for model, why in self.failures.items()),
         ]
 

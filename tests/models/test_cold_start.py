@@ -107,8 +107,9 @@ def test_compare_scores_new_users_and_items_apart(old, reviews, films, people):
     train = jaxrec.read(old, item_table=films, user_table=people)
     test = reviews.drop(old.index)
     table = jaxrec.compare(jaxrec.split(train, test=test), ["popular"]).table
-    cold = table[["new_users", "new_items"]]
-    assert (cold.loc["feature_ridge"] > 2 * cold.loc["popular"]).all()
+    by_chance = jaxrec.fit(train, "popular").evaluate(test, new_items=True)["ndcg@10"]
+    assert table.new_users["feature_ridge"] > 2 * table.new_users["popular"]
+    assert table.new_items["feature_ridge"] > 2 * by_chance
 
 
 def test_an_update_ranks_an_item_that_only_a_table_brings(auto, films, people):
