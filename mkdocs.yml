@@ -31,6 +31,7 @@ nav:
       - The losses in your own JAX code: jax.md
   - Using jaxrec:
       - data.md
+      - schema.md
       - models.md
       - future.md
       - cold-start.md

@@ -38,6 +38,10 @@ def blaming(argument: str) -> Iterator[None]:
         raise
 
 
+class NoRows(InputError):
+    """The data holds no event. That is no fault in one night of a log."""
+
+
 class Diverged(InputError):
     """Training reached values that are not finite. Other settings may not."""
 

@@ -1,7 +1,9 @@
 """Converting and checking a setting that may have been typed as text."""
 
+import datetime
 import math
 import operator
+import re
 import types
 import typing
 from typing import Any, Literal
@@ -9,6 +11,7 @@ from typing import Any, Literal
 from jaxrec.errors import InputError, unknown
 
 _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def as_text(value: Any) -> str:
@@ -68,3 +71,13 @@ def checked(
         if bound is not None and not holds(number, bound):
             raise InputError(f"{name} must be {words} {bound}, not {value}.")
     return number
+
+
+def duration(name: str, value: object) -> float:
+    """Seconds, from text such as `14d`, a `timedelta`, or a plain number."""
+    if isinstance(value, datetime.timedelta):
+        return checked(name, value.total_seconds(), float, above=0)
+    form = r"([\d.]+) *(|s|min|h|d|w|hours?|days?|weeks?)"
+    if not (match := re.fullmatch(form, str(value).strip().lower())):
+        raise InputError(f"{name} must be a length such as 14d, 2w, 12h or 30min, not {value!r}.")
+    return checked(name, match[1], float, above=0) * _SECONDS[match[2][:1]]

@@ -78,7 +78,9 @@ def test_command_examples_run(page, reviews, cli, tmp_path, monkeypatch):
             Path(file).write_text(out)
 
 
-@pytest.mark.parametrize("page", ["serving.md", "cold-start.md", "updates.md", "research.md"])
+@pytest.mark.parametrize(
+    "page", ["serving.md", "cold-start.md", "updates.md", "research.md", "schema.md"]
+)
 @pytest.mark.slow
 def test_a_guide_works_in_an_empty_folder(page, cli, tmp_path, monkeypatch):
     if page == "serving.md" and not shutil.which("curl"):

@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 import jaxrec
+from jaxrec.data.events import stable_order
 from jaxrec.ranking import top_k
 from jaxrec.sampling import sample_negatives
 
@@ -124,3 +125,9 @@ def test_no_change_after_a_cut_alters_the_part_before_it(rng, feedback):
         future = log(40, (50, 99), ids).set_axis(rng.uniform(0, 360, 40))
         train = jaxrec.split(pd.concat([past, future]).sort_index(), "time").train
         np.testing.assert_equal(contents(train), contents(jaxrec.read(past)))
+
+
+def test_the_quick_order_is_numpys_stable_one(rng):
+    close, far = rng.integers(50, size=20_000) * 1e-6, rng.choice([0, 1e9, 1e18], 20_000)
+    for keys in (close, close + far, rng.integers(2**62, size=20_000) // 2 ** rng.integers(60)):
+        assert np.array_equal(stable_order(keys), np.argsort(keys, kind="stable"))

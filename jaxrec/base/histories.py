@@ -29,6 +29,8 @@ class UserHistories:
     item_ids: Ids
     likes: sparse.csr_array
     seen: sparse.csr_array
+    rejected: sparse.csr_array
+    """What they disliked or sent back, which no list of theirs may hold."""
     profiles: Profiles | None = None
     """Only for a model that reads text when it ranks, as is `reader`."""
     reader: TextReader | None = None
@@ -44,7 +46,7 @@ class UserHistories:
     ) -> Self:
         attributes = side.user_attributes.dense if side.user_attributes else None
         side = side if model.reads_text else SideFeatures()
-        matrices = data.user_ids, data.item_ids, data.likes, data.seen
+        matrices = data.user_ids, data.item_ids, data.likes, data.seen, data.rejected
         plain = cls(*matrices, side.users, side.reader, attributes=attributes)
         reads = model.reads_recency(TrainingData(data, side, protocol or "interactions"))
         return plain.with_recency(data) if reads else plain
@@ -68,11 +70,16 @@ class UserHistories:
     @cached_property
     def everyone(self) -> Queries:
         users = np.arange(len(self.user_ids))
-        return Queries(users, self.likes, self.seen, self.profiles, self.recency, self.attributes)
+        facts = self.profiles, self.recency, self.attributes
+        return Queries(users, self.likes, self.seen, *facts, self.rejected)
 
     def queries(self, users: np.ndarray) -> Queries:
         """For known users, by number."""
         return self.everyone[users]
+
+    def rejected_by(self, user: int) -> np.ndarray:
+        """The items of a known user, or none for -1."""
+        return self.rejected.indices[slice(*self.rejected.indptr[[max(user, 0), user + 1]])]
 
     def visitor(self, items: np.ndarray, texts: Sequence[str] = ()) -> OneQuery:
         """For one new user who likes `items`, of which the last is the latest."""
@@ -120,6 +127,7 @@ class UserHistories:
             for keep in (history.liked, np.ones(len(history), bool), history.rated)
         )
         queries, users = self.new_queries(likes, seen, *history.writings()), self._numbers(history)
+        rejected = sparse.csr_array(rated - likes)
         past = self.queries(np.maximum(users, 0) if (users >= 0).any() else users[:0])
         if len(past):
             shared = sparse.diags_array((users >= 0).astype(np.float32))
@@ -130,6 +138,9 @@ class UserHistories:
             seen = sparse.csr_array((shared @ past.exclude).maximum(seen))
             attributes = None if past.attributes is None else shared @ past.attributes
             queries = Queries(queries.users, likes, seen, profiles, None, attributes)
+            earlier = shared @ past.allowing_seen().exclude
+            rejected = sparse.csr_array((earlier - earlier.multiply(rated)).maximum(rejected))
+        queries = dataclasses.replace(queries, rejected=rejected)
         if past.recency is None:
             return queries
         items = self.item_ids.find(history.item_ids)[history.items[history.liked]]

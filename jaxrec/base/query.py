@@ -84,6 +84,8 @@ class Queries:
     """The fields of `Recency` for each entry of `history`, for a model that reads them."""
     attributes: np.ndarray | None = None
     """As in `Query`."""
+    rejected: sparse.csr_array | None = None
+    """The items that stay excluded even if seen ones are allowed."""
 
     def __len__(self) -> int:
         return len(self.users)
@@ -102,14 +104,24 @@ class Queries:
         profiles = self.profiles and self.profiles.take(rows)
         recency = None if self.recency is None else self.recency[entries_of(self.history, rows)]
         attributes = None if self.attributes is None else self.attributes[rows]
-        return type(self)(
-            self.users[rows], self.history[rows], self.exclude[rows], profiles, recency, attributes
-        )
+        rejected = None if self.rejected is None else self.rejected[rows]
+        matrices = self.history[rows], self.exclude[rows]
+        return type(self)(self.users[rows], *matrices, profiles, recency, attributes, rejected)
 
     def allowing_seen(self) -> Self:
+        nothing = sparse.csr_array(self.exclude.shape, dtype=np.float32)
         return dataclasses.replace(
-            self, exclude=sparse.csr_array(self.exclude.shape, dtype=np.float32)
+            self, exclude=nothing if self.rejected is None else self.rejected
         )
+
+    def without_idle_histories(self, is_known: np.ndarray) -> Self:
+        """Empties each history of which the model knows no item, so that it gets the fallback."""
+        is_kept = self.history @ is_known.astype(np.float32) > 0
+        entries, history = np.repeat(is_kept, np.diff(self.history.indptr)), self.history.copy()
+        history.data *= entries
+        history.eliminate_zeros()
+        recency = None if self.recency is None else self.recency[entries]
+        return dataclasses.replace(self, history=history, recency=recency)
 
     def blank_one(self) -> Self:
         """One new user of whom nothing is known."""

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from absl.flags import FlagValues
 
@@ -81,11 +81,11 @@ def models(values: FlagValues) -> None:
 
 def inspect_data(values: FlagValues, path: flags.Paths) -> None:
     """Show how a file is read."""
-    data = jaxrec.read(path, **flags.reading_options(values))
+    data = jaxrec.read(path, **flags.reading_options(values), **flags.table_options(values))
     facts = {
         "rows": data.source.rows,
         "rows_without_id": data.source.rows_without_id,
-        "repeated_rows": len(data.events) - len(data),
+        "repeated_rows": data.source.rows - data.source.rows_without_id - len(data),
         "users": len(data.user_ids),
         "items": len(data.item_ids),
         "interactions": len(data),
@@ -95,7 +95,19 @@ def inspect_data(values: FlagValues, path: flags.Paths) -> None:
         "rule": str(data.rule),
         "columns": data.source.columns,
     }
-    print_facts(facts, values.json)
+    tables = {"user_table": data.user_table, "item_table": data.item_table}
+    schemas = {"schema": data.source.schema} | {
+        f"{n}_schema": t.schema for n, t in tables.items() if t
+    }
+    if data.source.time_fault:
+        _log.warning(data.source.time_fault)
+    if values.json:
+        print_facts(facts | {name: schema.to_json() for name, schema in schemas.items()}, True)
+        return
+    print_facts(facts, False)
+    for title, schema in schemas.items():
+        print(f"\n{title}")
+        print_facts({f"  {name}": str(column) for name, column in schema.columns.items()}, False)
 
 
 def fit(values: FlagValues, path: flags.Paths) -> None:
@@ -117,16 +129,21 @@ def fit(values: FlagValues, path: flags.Paths) -> None:
         is_folder = os.path.isdir(os.path.expanduser(values.plan))  # noqa: PTH111, PTH112 - A plan is too long for a Path.
         options["plan"] = jaxrec.load(values.plan).plan if is_folder else values.plan
     jaxrec.configure(model, options)  # A typo is reported before a large file is read.
-    titles = values.titles and jaxrec.read_titles(values.titles, values.encoding or "utf-8")
-    data = jaxrec.read(path, **flags.reading_options(values), **flags.table_options(values))
     settings = {name: getattr(values, name) for name in _FIT_SETTINGS}
+    with folders.claimed_by_a_fit(values.out):
+        data = jaxrec.read(path, **flags.reading_options(values), **flags.table_options(values))
+        titles = flags.read_titles(values, data.item_ids)
+        _fit_or_advise(data, model, titles=titles, started=started, **settings, **options)
+    if not values.process:
+        _log.info(f"Saved {model} in {values.out} after {time.monotonic() - started:.0f} s.")
+
+
+def _fit_or_advise(*arguments: Any, **settings: Any) -> None:
     try:
-        jaxrec.fit(data, model, titles=titles, started=started, **settings, **options)
+        jaxrec.fit(*arguments, **settings)
     except (KeyboardInterrupt, SystemExit):
         _log.info("To finish this fit, run the same command with --resume.")
         raise
-    if not values.process:
-        _log.info(f"Saved {model} in {values.out} after {time.monotonic() - started:.0f} s.")
 
 
 def update(values: FlagValues, folder: str, path: flags.Paths | None = None) -> None:
@@ -137,7 +154,9 @@ def update(values: FlagValues, folder: str, path: flags.Paths | None = None) -> 
     folders.read_fields(Path(folder).expanduser())
     folders.check_destination(out)
     with folders.locked(out):  # Of two updates at once, the second must start from the first's.
+        folders.refuse_during_a_fit(out)
         options = flags.reading_options(values) | flags.table_options(values)
+        options |= {"titles": values.titles, "replace": values.replace}
         jaxrec.load(folder).update(path, **options).save(out)
     _log.info(f"Saved the model in {out} after {time.monotonic() - started:.0f} s.")
 
@@ -156,7 +175,7 @@ COMMANDS = {
     "demo": Command(demo),
     "sample": Command(sample, ["DIR"]),
     "models": Command(models),
-    "inspect": Command(inspect_data, ["DATA"], [flags.json_output, flags.reading]),
+    "inspect": Command(inspect_data, ["DATA"], [flags.json_output, flags.tables, flags.reading]),
     "fit": Command(
         fit,
         ["DATA"],
@@ -170,7 +189,11 @@ COMMANDS = {
             flags.reading,
         ],
     ),
-    "update": Command(update, ["DIR", "[NEW]"], [flags.other_folder, flags.tables, flags.reading]),
+    "update": Command(
+        update,
+        ["DIR", "[NEW]"],
+        [flags.other_folder, flags.corrections, flags.titles, flags.tables, flags.reading],
+    ),
     "recommend": Command(
         recommending.recommend,
         ["DIR"],

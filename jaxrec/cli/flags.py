@@ -5,6 +5,7 @@ from typing import Any
 
 from absl import flags
 
+import jaxrec
 from jaxrec.errors import InputError
 
 Paths = str | list[str]
@@ -17,8 +18,11 @@ _READING = {
     "text_column": "the same for review text; empty for none",
     "time_column": "the same for times; empty for none",
     "event_column": "the same for the kind of each event; empty for none",
+    "status_column": "the same for the status of each order; empty for none",
+    "clock_column": "the same for the time within a day, beside dates; empty for none",
     "event_weights": "the weight of each kind, as in view:1,purchase:5,dislike:0",
     "min_rating": "the lowest value that is a like",
+    "guest_ids": "the user ids that stand for nobody, as in 0,NA; empty for none",
     "encoding": "the encoding of a text file, if not UTF-8",
     "sheet": "which sheet of a workbook, or file of a zip, if it has several",
 }
@@ -27,6 +31,7 @@ _READING = {
 def reading(values: flags.FlagValues) -> None:
     for name, meaning in _READING.items():
         flags.DEFINE_string(name, None, meaning, values)
+    flags.DEFINE_bool("day_first", None, "read 03/04 as April; --noday_first as March", values)
 
 
 def encoding(values: flags.FlagValues) -> None:
@@ -35,7 +40,7 @@ def encoding(values: flags.FlagValues) -> None:
 
 def reading_options(values: flags.FlagValues) -> dict[str, Any]:
     """The keywords for `jaxrec.read` that the user set."""
-    return {name: values[name].value for name in _READING if values[name].present}
+    return {name: values[name].value for name in [*_READING, "day_first"] if values[name].present}
 
 
 def settings(values: flags.FlagValues, flag: str = "set") -> dict[str, Any]:
@@ -65,7 +70,14 @@ def devices(values: flags.FlagValues) -> None:
 
 
 def titles(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("titles", None, "a file of item ids and titles, such as movies.csv", values)
+    flags.DEFINE_string("titles", None, "a file with item ids and titles; orders will do", values)
+
+
+def read_titles(values: flags.FlagValues, items: Any) -> Any:
+    """Those of --titles, if it is given, for a model's or some data's `item_ids`."""
+    if values.titles is None:
+        return None
+    return jaxrec.read_titles(values.titles, values.encoding or "utf-8", items)
 
 
 def item_table(values: flags.FlagValues) -> None:
@@ -83,6 +95,10 @@ def table_options(values: flags.FlagValues) -> dict[str, Any]:
 
 def other_folder(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "the folder to save the model in, if not DIR", values)
+
+
+def corrections(values: flags.FlagValues) -> None:
+    flags.DEFINE_bool("replace", False, "correct events of the same user, item and time", values)
 
 
 def new_items(values: flags.FlagValues) -> None:

@@ -70,7 +70,9 @@ def _write_parquet(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
-    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
+    # Ids that are integers may have been joined by some that are text.
+    texts = (part.astype(dict.fromkeys(part.columns[part.dtypes == "O"], str)) for part in parts)
+    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in texts)
     first = next(tables)
     with parquet.ParquetWriter(file, first.schema) as writer:
         for table in itertools.chain([first], tables):
@@ -79,8 +81,8 @@ def _write_parquet(parts: Iterable["pd.DataFrame"], file: BinaryIO) -> None:
 
 def _map_text(table: "pd.DataFrame", change: Callable[[str], str]) -> "pd.DataFrame":
     changed = {
-        name: column.map({text: change(text) for text in column.unique()})
+        name: column.map({cell: change(str(cell)) for cell in column.unique()})
         for name, column in table.items()
-        if len(column) and isinstance(column.iloc[0], str)
+        if column.dtype.kind == "O"
     }
     return table.assign(**changed)

@@ -87,7 +87,7 @@ def _open(values: FlagValues, folder: str, **output: Any) -> "jaxrec.Recommender
         recommender = recommender.with_item_table(values.item_table, values.encoding or "utf-8")
     if values.titles is None:
         return recommender
-    return recommender.with_titles(jaxrec.read_titles(values.titles, values.encoding or "utf-8"))
+    return recommender.with_titles(flags.read_titles(values, recommender.item_ids))
 
 
 def _protect_inputs(values: FlagValues, recommender: "jaxrec.Recommender") -> None:

@@ -43,9 +43,7 @@ def compare(values: FlagValues, path: flags.Paths) -> None:
     )
     names = "k", "seed", "seeds", "preset", "epochs", "trials", "budget", "out", "resume"
     settings = {name: getattr(values, name) for name in names}
-    settings["titles"] = values.titles and jaxrec.read_titles(
-        values.titles, values.encoding or "utf-8"
-    )
+    settings["titles"] = flags.read_titles(values, data.item_ids)
     parts = _splits(values, data, test)
     result = jaxrec.compare(
         parts, values.models, options=options, allow_seen=values.allow_seen, **settings

@@ -1,9 +1,13 @@
 """The rows of a log, and how those of one user and one item merge into a pair."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 import numpy as np
+
+_MANY = 20_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -21,24 +25,32 @@ class Events:
     ratings: np.ndarray | None = None
     """Opinions, of which the latest stands. An empty cell is NaN."""
     texts: np.ndarray | None = None
+    kinds: np.ndarray | None = None
+    """A digest of each one's kind, in a log of kinds of event or of orders with a status."""
+    orders: np.ndarray | None = None
+    """A digest of the id of its order, if that has a status."""
 
     def __len__(self) -> int:
         return len(self.users)
 
     def take(self, rows: np.ndarray) -> Self:
         """The events that a mask or a list of positions selects."""
-        parts = {name: part[rows] for name, part in vars(self).items() if part is not None}
-        return type(self)(**parts)
+        parts = {name: part for name, part in vars(self).items() if part is not None}
+        with ThreadPoolExecutor(2) as pool:
+            taken = (map if len(self) < _MANY else pool.map)(itemgetter(rows), parts.values())
+            return type(self)(**dict(zip(parts, taken, strict=True)))
 
     def at_times(self, times: np.ndarray) -> Self:
         """The events with these times, and in their order."""
-        order = np.argsort(np.nan_to_num(times, nan=-np.inf), kind="stable")
-        return dataclasses.replace(self, times=times).take(order)
+        events = dataclasses.replace(self, times=times)
+        if np.isnan(times).any():
+            times = np.nan_to_num(times, nan=np.fmin.reduce(times, initial=0) - 1)
+        return events if np.all(times[:-1] <= times[1:]) else events.take(stable_order(times))
 
     def merged(self) -> "Pairs":
         """One entry for each distinct user and item."""
-        keys = self.users.astype(np.int64) << 32 | self.items
-        order = np.argsort(keys, kind="stable")
+        keys = self.users.astype(np.int64) * (self.items.max(initial=0) + 1) + self.items
+        order = stable_order(keys)
         keys = keys[order]
         is_last = np.diff(keys, append=-1) != 0
         of_event = np.empty(len(self), np.int32)
@@ -67,3 +79,23 @@ class Pairs(NamedTuple):
     """The review that came with that rating."""
     of_event: np.ndarray
     """For each event, the position of its pair."""
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """A stable `np.argsort` of finite keys, several times as fast if there are very many.
+
+    NumPy sorts plain integers with vector instructions, so each key's leading bits are packed
+    with its position. What that leaves out of order is then nearly sorted, and quick to mend.
+    """
+    if len(keys) < _MANY or not (span := float(keys.max()) - float(keys.min())):
+        return np.argsort(keys, kind="stable")
+    bits = len(keys).bit_length()
+    packed = ((keys - keys.min()) * (2 ** (62 - bits) / span)).astype(np.int64)
+    packed <<= bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    nearly = keys[packed]
+    return (
+        packed if np.all(nearly[:-1] <= nearly[1:]) else packed[np.argsort(nearly, kind="stable")]
+    )

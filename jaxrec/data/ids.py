@@ -8,15 +8,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import compute
 
-from jaxrec.errors import InputError
+from jaxrec.io.cells import TEXT, as_series, cell_text
+from jaxrec.schema.ids import distinct_ids, plain_ids
 
 _FEW = 4096
 
 
 class Ids:
-    """Distinct ids, all text or all integers. Either is found by its text: 7 finds "7" or "7.0"."""
+    """Distinct ids, text or integers. Either is found by its text: 7 finds "7" or "7.0"."""
 
     def __init__(self, values: Sequence[str] | Sequence[int]) -> None:
         self.values = pd.Index(values)
@@ -25,17 +25,9 @@ class Ids:
     @classmethod
     def of(cls, column: pd.Series) -> tuple[Self, np.ndarray]:
         """The ids in a column with no gaps, and each row's position among them."""
-        codes, distinct = pd.factorize(column)
-        texts = pa.array(distinct.astype(str), pa.large_string())
-        # Sorted, so that the order of rows changes nothing; by length first, so that integers
-        # are numbered alike whether they come as text or as numbers.
-        keys = pa.table({"length": compute.utf8_length(texts), "text": texts})
-        order = np.asarray(
-            compute.sort_indices(keys, [(name, "ascending") for name in keys.schema.names]), int
-        )
-        return cls(np.asarray(distinct, object)[order].tolist()), np.argsort(order).astype(
-            np.int32
-        )[codes]
+        codes, distinct = distinct_ids(column)
+        plain = str if distinct.dtype == TEXT else np.int64 if distinct.dtype == "Int64" else object
+        return cls(pd.Index(distinct.astype(plain))), codes.astype(np.int32, copy=False)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -49,7 +41,7 @@ class Ids:
             numbers = [self._number(value) for value in given]
             if None not in numbers:
                 return np.array(numbers, int)
-        texts = ids._texts if isinstance(ids, Ids) else [id_text(value) for value in given]
+        texts = ids._texts if isinstance(ids, Ids) else [cell_text(value) for value in given]
         found = self._texts.get_indexer(texts)
         if len(missing := np.flatnonzero(found < 0)):
             found[missing] = self._plain.get_indexer(_plain(pd.Index(texts, dtype=str)[missing]))
@@ -65,7 +57,7 @@ class Ids:
 
     def _number(self, value: object) -> int | None:
         """`find` without pandas; None if the id may be here in some other form."""
-        if (number := self._numbers.get(text := id_text(value))) is not None:
+        if (number := self._numbers.get(text := cell_text(value))) is not None:
             return number
         is_plain = text.isascii() and "." not in text and not self._has_other_forms
         return -1 if is_plain else None
@@ -86,10 +78,13 @@ class Ids:
         """These ids, and after them those of `other` that are new. No id changes its number."""
         if not len(new := other.values[self.find(other) < 0].astype(str)):
             return self
-        if self.values.dtype.kind in "iu" and new.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
-            longer = Ids(self.values.append(new.astype(np.int64)))
-        else:
-            longer = Ids(self._texts.append(new))
+        if len(self) and not isinstance(self.values[0], str):
+            new = _plain(new)
+            is_integer = new.str.fullmatch(r"(0|-?[1-9]\d*)")
+            new = [
+                int(each) if whole else each for each, whole in zip(new, is_integer, strict=True)
+            ]
+        longer = Ids([*self.listed, *new])
         longer._origin = self._origin
         return longer
 
@@ -113,59 +108,5 @@ class Ids:
         return self.values.astype(str)
 
 
-def id_text(value: object) -> str:
-    """An id as text. A whole float is an integer that pandas widened to make room for a gap."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    if isinstance(value, bytes):
-        text = value.decode(errors="replace")
-        return text if text.isprintable() and "\ufffd" not in text else value.hex()
-    return str(value).strip()
-
-
-def clean_ids(column: pd.Series) -> pd.Series:
-    """A column of ids as integers if all of them are, else as text; missing where there is none."""
-    codes, distinct = pd.factorize(column)
-    if isinstance(column.dtype, pd.StringDtype):
-        texts = pd.Index(distinct).str.strip()
-    else:
-        values = distinct.tolist()
-        exact = 2 ** (24 if column.dtype.name.lower() == "float32" else 53)
-        _refuse_rounded(column, [v for v in values if isinstance(v, float) and abs(v) > exact])
-        if all(
-            isinstance(v, int | float) and not isinstance(v, bool) and v % 1 == 0 for v in values
-        ):
-            whole = [int(value) for value in values]
-            cleaned = pd.array(whole, "Int64" if all(abs(v) < 2**63 for v in whole) else object)
-            return pd.Series(cleaned.take(codes, allow_fill=True), column.index)
-        texts = pd.Index([id_text(value) for value in values], dtype=str)
-    _refuse_rounded(column, texts[texts.str.fullmatch(r"\d[.,]\d+E\+\d\d")].tolist())
-    # Files that were joined may write one number as both 7 and 7.0.
-    has_points = texts.str.contains(".", regex=False).any()
-    mixed = (
-        has_points
-        and texts.str.fullmatch(r"(-?\d+(\.0+)?)?").all()
-        and _plain(texts).has_duplicates
-    )
-    texts = _plain(texts) if mixed else _normal(texts)
-    cells = pd.array(texts.where(texts != ""), dtype="string")
-    return pd.Series(cells.take(codes, allow_fill=True), column.index)
-
-
-def _normal(texts: pd.Index) -> pd.Index:
-    """Text that looks the same is the same id."""
-    if not texts.str.contains(r"[^\x00-\x7f]").any():
-        return texts
-    return texts.str.normalize("NFC").str.replace("\u00a0", " ")
-
-
 def _plain(texts: pd.Index) -> pd.Index:
-    return _normal(texts).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
-
-
-def _refuse_rounded(column: pd.Series, rounded: list[object]) -> None:
-    if rounded:
-        raise InputError(
-            f"The column {column.name!r} has ids such as {rounded[0]}, which were rounded as "
-            "decimal numbers, so that different ids may have become one. Load them as text."
-        )
+    return pd.Index(as_series(plain_ids(pa.array(texts.tolist(), pa.large_string()))), dtype=str)

@@ -7,27 +7,28 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from jaxrec.data.events import Events, Pairs
 from jaxrec.data.ids import Ids
 from jaxrec.data.ratings import LikeRule
-from jaxrec.data.side_tables import IdHint, SideTable
+from jaxrec.data.side_tables import SideTable
+from jaxrec.schema.schema import Schema
 
 _T = TypeVar("_T")
 
 
 @dataclasses.dataclass(frozen=True)
 class Conventions:
-    """How a model's data was read, so that its history and test files are read alike."""
+    """How a model's data was read, so that its nights, histories and test files are read alike."""
 
     rule: LikeRule
     choices: dict[str, str]
     """The columns that the caller picked, by role."""
     event_weights: dict[str, float] = dataclasses.field(default_factory=dict)
     """Those that the caller gave."""
-    day_first: bool | None = None
-    """Whether 03/04 is in April, if the dates were of that form and left no doubt."""
+    schema: Schema = dataclasses.field(default_factory=Schema)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,8 +37,7 @@ class Source:
 
     rows: int
     """Data rows, before any was left out."""
-    columns: dict[str, str]
-    """The name of the column that played each role."""
+    schema: Schema
     choices: dict[str, str]
     """The columns that the caller picked, by role."""
     rows_without_id: int = 0
@@ -46,12 +46,15 @@ class Source:
     event_weights: dict[str, float] = dataclasses.field(default_factory=dict)
     files: tuple[Path, ...] = ()
     is_matrix: bool = False
-    day_first: bool | None = None
-    """As in `Conventions`."""
     has_ambiguous_dates: bool = False
-    """Whether they could be other dates, though in the same order."""
-    verdicts: np.ndarray | None = None
-    """In a log of kinds of event, the events' ratings with NaN for each mere look."""
+    """Whether they could be read day first or month first."""
+    places: pd.Index | None = None
+    """Where each event stood in its file. Only a night keeps these."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The name of the column that played each role."""
+        return self.schema.roles
 
 
 class Remarks(NamedTuple):
@@ -130,7 +133,7 @@ class Interactions:
     @property
     def conventions(self) -> Conventions:
         source = self.source
-        return Conventions(self.rule, source.choices, source.event_weights, source.day_first)
+        return Conventions(self.rule, source.choices, source.event_weights, source.schema)
 
     @cached_property
     def liked(self) -> np.ndarray:
@@ -146,6 +149,12 @@ class Interactions:
     def seen(self) -> sparse.csr_array:
         """Users x items, 1 for any pair, liked or not."""
         return binary_matrix(self.users, self.items, self.shape)
+
+    @cached_property
+    def rejected(self) -> sparse.csr_array:
+        """Users x items, 1 for a pair that was disliked, or whose like was undone."""
+        keep = self.rated & ~self.liked
+        return binary_matrix(self.users[keep], self.items[keep], self.shape)
 
     def subset(self, keep: np.ndarray) -> Self:
         """The pairs that `keep` selects, with every user and item numbered as before."""
@@ -190,10 +199,6 @@ class Interactions:
                 changes |= {f"{role}_table": table, f"{role}_ids": ids}
         changes = {name: new for name, new in changes.items() if new is not getattr(self, name)}
         return dataclasses.replace(self, **changes) if changes else self
-
-    def id_hint(self, role: str) -> IdHint:
-        """What helps to find the id column of a table of users or of items."""
-        return IdHint(getattr(self, f"{role}_ids"), self.source.columns.get(role, ""))
 
     def writings(self) -> tuple[list[str], np.ndarray]:
         """Every review and remark, and the number of each one's user."""

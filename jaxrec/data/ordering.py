@@ -1,6 +1,7 @@
 """Putting a table's rows in time order, and saying what is wrong with times that cannot do so."""
 
 import dataclasses
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -8,16 +9,45 @@ import pandas as pd
 from jaxrec.data.events import Events
 from jaxrec.errors import InputError
 from jaxrec.io.cells import place
-from jaxrec.io.times import Times
+from jaxrec.schema.column import Column
 
 
-def in_time_order(events: Events, cells: pd.Series, parsed: Times) -> tuple[Events, str]:
-    """The events sorted by their time cells, and why those cannot be relied on, if they cannot.
+class Times(NamedTuple):
+    """A time column, with an entry for each event."""
+
+    cells: pd.Series
+    values: np.ndarray
+    """NaN where there is no time. A date that could be read in two ways has its month first."""
+    unreadable: np.ndarray
+    day_first: np.ndarray | None = None
+    """The values with the day first, if there is any such date."""
+
+    @classmethod
+    def of(cls, column: Column, cells: pd.Series, rows: pd.DataFrame) -> Self:
+        """From the typed `rows`, whose times come from `cells`."""
+        clock = np.nan_to_num(rows["clock"].to_numpy()) if "clock" in rows else 0
+        odd = rows["odd time"].to_numpy()
+        unreadable = odd | rows["odd clock"].to_numpy() if "clock" in rows else odd
+        if not (odd.any() and (ambiguous := column.read(cells).ambiguous).any()):
+            return cls(cells, rows["time"].to_numpy() + clock, unreadable)
+        values, other = (column.but(day_first=way).read(cells).amounts for way in (False, True))
+        values, other = (
+            np.where(ambiguous, each, rows["time"]) + clock for each in (values, other)
+        )
+        return cls(cells, values, unreadable & ~ambiguous, other)
+
+    def take(self, keep: np.ndarray) -> Self:
+        other = None if self.day_first is None else self.day_first[keep]
+        return type(self)(self.cells[keep], self.values[keep], self.unreadable[keep], other)
+
+
+def in_time_order(events: Events, times: Times) -> tuple[Events, str]:
+    """The events sorted by their times, and why those cannot be relied on, if they cannot.
 
     A fault in the times is an error here only if it decides which rating of a pair is the latest.
     """
-    (times, *others), unreadable, _ = parsed
-    ordered = events.at_times(times)
+    cells, values, unreadable, other = times
+    ordered = events.at_times(values)
     if unreadable.any():
         decisive = unreadable & _disputed(events)
         row = (decisive if decisive.any() else unreadable).argmax()
@@ -29,23 +59,20 @@ def in_time_order(events: Events, cells: pd.Series, parsed: Times) -> tuple[Even
         if decisive.any():
             raise InputError(fault)
         return ordered, fault
-    for other in others:
-        if np.array_equal(np.argsort(times, kind="stable"), np.argsort(other, kind="stable")):
-            continue
+    if other is not None and (values.argsort(kind="stable") != other.argsort(kind="stable")).any():
         fault = (
             f"The dates in {cells.name!r} can be read day first or month first, which changes "
-            "the order of the rows. Write them as YYYY-MM-DD, or set time_column to nothing to go "
-            "by the order in the file."
+            "the order of the rows. Give --day_first or --noday_first, or write them as YYYY-MM-DD."
         )
         if events.ratings is None:
-            return events, fault
+            return dataclasses.replace(events, times=None), fault
         latest, other_latest = (
             np.asarray(each.merged().ratings) for each in (ordered, events.at_times(other))
         )
         if not np.array_equal(latest, other_latest, equal_nan=True):
             raise InputError(fault)
         return dataclasses.replace(ordered, times=None), fault
-    if (undated := np.isnan(times)).any():
+    if (undated := np.isnan(values)).any():
         return ordered, (
             f"{place(cells.index, undated.argmax())} has no time in the column {cells.name!r}. "
             f"Fill in or remove such rows: there are {undated.sum()}."

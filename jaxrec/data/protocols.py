@@ -22,8 +22,8 @@ from jaxrec.data.splits import (
 )
 from jaxrec.data.timeline import has_times
 from jaxrec.errors import InputError
-from jaxrec.io.times import moment_text, parse_duration, parse_moment
-from jaxrec.options import checked
+from jaxrec.options import checked, duration
+from jaxrec.schema.column import Column
 
 _log = logging.getLogger(__name__)
 
@@ -118,10 +118,15 @@ def backtests(
     """
     data, windows = read(data), checked("windows", windows, int, least=1, most=_MOST_WINDOWS)
     times = event_times(data)
+    if data.source.has_ambiguous_dates and (cutoff is not None or horizon is not None):
+        raise InputError(
+            "The dates can be read day first or month first, which moves a cutoff or a horizon. "
+            "Give --day_first or --noday_first."
+        )
     # An event at the cutoff itself, as at midnight on that date, belongs to the window.
-    start = None if cutoff is None else float(np.nextafter(parse_moment(cutoff, "cutoff"), -np.inf))
+    start = None if cutoff is None else float(np.nextafter(_moment(cutoff, data), -np.inf))
     if horizon is not None:
-        length = parse_duration(horizon, "horizon")
+        length = duration("horizon", horizon)
         edges = list(
             (_end(times, length) - windows * length if start is None else start)
             + length * np.arange(windows + 1)
@@ -137,13 +142,28 @@ def backtests(
     for moment, until in itertools.pairwise(edges):
         if not (times[0] <= moment and ((times > moment) & (times <= until)).any()):
             raise InputError(
-                f"The window after {moment_text(moment)} has no events in it, or none before it. "
-                f"The data runs from {moment_text(times[0])} to {moment_text(times[-1])}."
+                f"The window after {_as_date(moment)} has no events in it, or none before it. "
+                f"The data runs from {_as_date(times[0])} to {_as_date(times[-1])}."
             )
     return [
         _by_time(hold_out_after(data, *edge, allow_seen=allow_seen))
         for edge in itertools.pairwise(edges)
     ]
+
+
+def _moment(cutoff: object, data: Interactions) -> float:
+    """The cutoff, read as the time column was, or else as the other kind of time."""
+    own = data.source.schema.of_role("time") or Column("time")
+    for column in (own, Column("time"), Column("counter")):
+        if not np.isnan(moment := column.read_values([str(cutoff)]).amounts[0]):
+            return float(moment)
+    raise InputError(f"cutoff must be a date such as 2024-01-31, or a number, not {cutoff!r}.")
+
+
+def _as_date(seconds: float) -> str:
+    if not 1e8 < seconds < 3e11:
+        return f"{seconds:g}"
+    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def _end(times: np.ndarray, length: float) -> float:
@@ -154,7 +174,7 @@ def _end(times: np.ndarray, length: float) -> float:
     if not (cuts := np.flatnonzero(is_far & (later <= max(1, _STRAY_SHARE * len(times))))).size:
         return times[-1]
     _log.warning(
-        f"Events from {moment_text(moments[cuts[0] + 1])} on lie far beyond the others, and are "
+        f"Events from {_as_date(moments[cuts[0] + 1])} on lie far beyond the others, and are "
         f"not tested on: {later[cuts[0]]}."
     )
     return moments[cuts[0]]

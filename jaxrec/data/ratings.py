@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxrec.errors import InputError
 from jaxrec.io.names import Kind
+from jaxrec.schema.missing import tally
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +27,8 @@ class LikeRule:
         return ratings >= self.threshold if self.inclusive else ratings > self.threshold
 
     def __str__(self) -> str:
+        if self == ORDERS:
+            return "every order is a like unless it was cancelled, refunded or failed"
         if self.threshold is None:
             return f"every row is a like ({self.reason})"
         bound = f"of {self.threshold:g} and up" if self.inclusive else f"above {self.threshold:g}"
@@ -35,25 +38,13 @@ class LikeRule:
 NO_RATINGS = LikeRule("there are no ratings")
 COUNTS = LikeRule("counts", 0, inclusive=False)
 EVENTS = LikeRule("weights of events", 0, inclusive=False)
+ORDERS = LikeRule("orders that stand", 0, inclusive=False)
+OWN_RULES = NO_RATINGS, EVENTS, ORDERS
+"""Those that follow from a file's columns, and say nothing of another file's ratings."""
 CHOSEN = "set by min_rating"
 # The usual tops of a scale. With fewer than this share of the values above one, those are strays.
 _TOPS = {1: 0.1, 2: 0.02, 3: 0.02, 4: 0.02, 5: 0.1, 10: 0.1, 100: 0.1}
 _ENOUGH_TO_JUDGE = 20
-
-
-def without_placeholders(ratings: np.ndarray) -> np.ndarray:
-    """The ratings, with NaN for a -1 or a 0 that stands for "not rated"."""
-    values, counts = np.unique(ratings[~np.isnan(ratings)], return_counts=True)
-    if not 4 <= values[-1] <= 100:
-        return ratings
-    if np.sum(values < 0) == 1 and values[0] in (-1, -99, -999):
-        return np.where(ratings < 0, np.nan, ratings)
-    # A real lowest mark is not many times as common as the next two together.
-    if values[0] == 0 and counts[0] > max(
-        2 * counts[(values > 0) & (values <= 2)].sum(), _ENOUGH_TO_JUDGE
-    ):
-        return np.where(ratings == 0, np.nan, ratings)
-    return ratings
 
 
 def infer_rule(ratings: np.ndarray, kind: Kind, where: Callable[[int], str]) -> LikeRule:
@@ -61,13 +52,11 @@ def infer_rule(ratings: np.ndarray, kind: Kind, where: Callable[[int], str]) -> 
 
     `where` names the row at a position, for a message.
     """
-    lowest, highest = float(np.nanmin(ratings)), float(np.nanmax(ratings))
-    rated = ratings[~np.isnan(ratings)]
-    if kind == "count" or (
-        kind == "unnamed" and np.sum(np.unique(rated) > 10) > 1 and highest > 100
-    ):
+    values, counts = tally(ratings)
+    lowest, highest = float(values[0]), float(values[-1])
+    if kind == "count" or (kind == "unnamed" and np.sum(values > 10) > 1 and highest > 100):
         return COUNTS
-    if np.isin(rated, [-1, 0, 1]).all():
+    if np.isin(values, [-1, 0, 1]).all():
         return LikeRule("yes or no", 0, inclusive=False, top=1)
     if lowest >= 0 and 4 < highest <= 5:
         rule = LikeRule("a scale to 5", 4, top=5)
@@ -78,13 +67,18 @@ def infer_rule(ratings: np.ndarray, kind: Kind, where: Callable[[int], str]) -> 
         reason = f"the top quarter of a scale from {start:g} to {highest:g}"
         rule = LikeRule(reason, start + 0.75 * (highest - start), top=scale_top(highest))
     # Small counts pile up at 1, and read as stars they would lose nearly every like.
-    if kind == "unnamed" and np.mean(rated == 1) > 0.5 and np.all(rated % 1 == 0):
+    if (
+        kind == "unnamed"
+        and counts[values == 1].sum() > counts.sum() / 2
+        and np.all(values % 1 == 0)
+    ):
         raise InputError(
             f"The values, {lowest:g} to {highest:g} and mostly 1, have no column name that says "
             "whether they are counts or ratings. Give the lowest value that is a like: "
             f"min_rating=1 for counts, or min_rating={rule.threshold:g} for ratings."
         )
-    if (stray := _strays(ratings, rated)).any():
+    if len(strays := _strays(values, counts)):
+        stray = np.isin(ratings, strays)
         row, usual = int(stray.argmax()), ratings[~stray]
         raise InputError(
             f"The ratings run from {np.nanmin(usual):g} to {np.nanmax(usual):g}, but "
@@ -99,32 +93,39 @@ def scale_top(highest: float) -> float:
     return next((top for top in _TOPS if highest <= top), highest)
 
 
-def check_scale(rule: LikeRule, ratings: np.ndarray, kind: Kind) -> None:
+def check_scale(
+    rule: LikeRule, ratings: np.ndarray, kind: Kind, where: Callable[[int], str]
+) -> None:
     """Refuses values that a model's rule for likes was not made for."""
-    rated = ratings[~np.isnan(ratings)]
-    highest, enough = rated.max(), len(rated) >= _ENOUGH_TO_JUDGE
+    rated, odd = ratings[~np.isnan(ratings)], int(np.nanargmax(ratings))
+    highest, is_chosen = rated.max(), rule.reason == CHOSEN
     if rule.top is None:
-        fits = rule.reason == CHOSEN or kind != "rating" or highest <= 1
-    elif kind == "count" and rule.reason != CHOSEN:
+        fits = is_chosen or kind != "rating" or highest <= 1
+    elif kind == "count" and not is_chosen:
         fits = rule.top == 1
+    elif rule.reason.startswith("a scale to") and rated.min() < 0:
+        fits, odd = False, int(np.nanargmin(ratings))
     else:
-        fits = highest <= rule.top and not (enough and highest <= rule.top / 2 and rule.top > 1)
+        # A night may have no high marks, but many stars on a scale to 10 are another matter.
+        is_low = highest <= (rule.top / 2 if rule.top > 5 else 1) < rule.top
+        top = max(rule.top, 5) if is_chosen and rule.top > 1 else rule.top
+        fits = highest <= top and not (is_low and len(rated) >= _ENOUGH_TO_JUDGE)
     if not fits:
         raise InputError(
-            f"These {'counts' if kind == 'count' else 'ratings'} run from {rated.min():g} to "
+            f"{where(odd)} has {ratings[odd]:g}. These values run from {rated.min():g} to "
             f"{highest:g}, which is not the scale that the model was fitted on, where {rule}. "
             "Give the lowest value that is a like here as min_rating."
         )
 
 
-def _strays(ratings: np.ndarray, rated: np.ndarray) -> np.ndarray:
-    """Marks the few values that lie outside the scale of all the others."""
+def _strays(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Of a `tally`, the rare values that lie outside the scale of all the others."""
+    total = counts.sum()
     for top, most in reversed(_TOPS.items()):
-        above = rated[rated > top]
-        rest = np.unique(rated[rated <= top])
+        above, rows = values[values > top], counts[values > top].sum()
         # One 6 among stars, or a code such as 99 for "not rated".
-        lone = len(above) == 1 and top in (5, 10) and len(rated) > 5 and above[0] not in (10, 100)
-        code = len(above) and top == 10 and len(rest) > 2 and above.min() == above.max() >= 99
-        if lone or code or 0 < len(above) < most * len(rated):
-            return ratings > top
-    return (ratings < 0) & (np.mean(rated < 0) < 0.02)
+        lone = rows == 1 and top in (5, 10) and total > 5 and above[0] not in (10, 100)
+        code = len(above) == 1 and top == 10 and len(values) > 3 and above[0] >= 99
+        if lone or code or 0 < rows < most * total:
+            return above
+    return values[(values < 0) & (counts[values < 0].sum() < 0.02 * total)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxrec.data.interactions import Interactions
-from jaxrec.data.timeline import liking_events
+from jaxrec.data.timeline import filled_times, liking_events
 from jaxrec.errors import InputError
 from jaxrec.io.names import usual_names
 from jaxrec.options import checked
@@ -101,7 +101,7 @@ def event_times(data: Interactions) -> np.ndarray:
             f"A split by time needs times, but no column is named any of {usual_names('time')}. "
             "Name it with time_column."
         )
-    return data.events.times
+    return filled_times(data.events.times)
 
 
 def hold_out_users(

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from jaxrec.data.interactions import Interactions
+from jaxrec.data.ratings import ORDERS
 from jaxrec.io.names import is_quantity
 
 _TENTHS = 10
@@ -54,17 +55,24 @@ class Timeline(NamedTuple):
 
 
 def has_times(data: Interactions) -> bool:
-    times = data.events.times
-    return (
-        times is not None and len(times) > 0 and not data.source.time_fault and times[0] < times[-1]
-    )
+    if data.events.times is None or not len(data.events) or data.source.time_fault:
+        return False
+    times = filled_times(data.events.times)
+    return bool(times[0] < times[-1])
+
+
+def filled_times(times: np.ndarray) -> np.ndarray:
+    """An update may have added events with no time, which count as the oldest."""
+    if not len(times) or not np.isnan(times[0]):
+        return times
+    return np.fmax(times, np.fmin.reduce(times))
 
 
 def has_weights(data: Interactions) -> bool:
     """A quantity is not a weight, because cheap things are bought by the dozen."""
     columns = data.source.columns
     name = columns.get("event") or columns.get("weight") or columns.get("rating", "")
-    return data.events.weights is not None and not is_quantity(name)
+    return data.events.weights is not None and not is_quantity(name) and data.rule != ORDERS
 
 
 def event_ages(data: Interactions, scales: Scales | None = None) -> np.ndarray:
@@ -75,6 +83,7 @@ def event_ages(data: Interactions, scales: Scales | None = None) -> np.ndarray:
         return np.nan_to_num(ages).astype(np.float32)
     if times is None or scales or not has_times(data):
         return np.zeros(len(data.events), np.float32)
+    times = filled_times(times)
     return (_TENTHS * (1 - np.searchsorted(times, times, "right") / len(times))).astype(np.float32)
 
 
@@ -89,10 +98,10 @@ def liking_events(data: Interactions) -> np.ndarray:
 
 
 def scales_of(data: Interactions) -> Scales:
-    times = np.asarray(data.events.times)
-    marks = (
-        times[np.linspace(0, len(times) - 1, 101).astype(int)] if has_times(data) else np.zeros(0)
-    )
+    marks = np.zeros(0)
+    if has_times(data):
+        times = filled_times(np.asarray(data.events.times))
+        marks = times[np.linspace(0, len(times) - 1, 101).astype(int)]
     totals = _total_weights(data)
     usual = np.nan if totals is None or not (totals > 0).any() else np.median(totals[totals > 0])
     return Scales(marks, np.array(usual))

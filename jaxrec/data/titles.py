@@ -11,55 +11,56 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from jaxrec.data.ids import Ids, clean_ids, id_text
+from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.side_tables import SideTable
+from jaxrec.data.table_reading import TableHint, id_column, raw_table, with_variants_described
 from jaxrec.errors import InputError
-from jaxrec.io.columns import Choices
-from jaxrec.io.files import Reading, number_rows, read_table
-from jaxrec.io.names import id_rank, key_of
+from jaxrec.io.cells import as_series, cell_text
+from jaxrec.io.names import OWN_TITLE, title_rank
+from jaxrec.schema.column import Column
+from jaxrec.schema.ids import clean_ids
+from jaxrec.schema.lists import one_item_a_row
 
 _log = logging.getLogger(__name__)
 
 TitleSource: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, str]"
-_ITEMS = Choices({}, {}, about="item")
 
 
-def read_titles(source: TitleSource, encoding: str = "utf-8") -> pd.Series:
-    """Titles, indexed by the text of their ids.
+def read_titles(
+    source: TitleSource, encoding: str = "utf-8", items: Ids | None = None
+) -> pd.Series:
+    """Titles, indexed by the text of their ids. An id that has several rows gets its first title.
 
     Args:
         source: a mapping from id to title, or a file or a DataFrame with an item column and one
-            named like `title` or `name`. Without a header they are the first two.
+            named like `title`, `name` or `description`. Without a header they are the first two.
+            An export of orders will do.
         encoding: that of a text file.
+        items: a model's `item_ids`, by which to choose among several columns of ids.
     """
     if isinstance(source, Mapping | pd.Series):
         source = pd.Series(source).rename_axis("item").reset_index(name="title")
-    if isinstance(source, pd.DataFrame):
-        table, header = number_rows(source), not isinstance(source.columns, pd.RangeIndex)
-    else:
-        table, header = read_table(source, Reading(_ITEMS, encoding))
+    hint = TableHint(items or Ids([]))
+    table, header, _ = raw_table(source, "item", hint, encoding)
     names = list(table.columns)
-    titled = _title_columns(names)
-    others = [name for name in names if name not in titled[:1]]
-    if len(names) < 2 or (header and not titled):
+    title = _title_column(names) if header and names[:1] != ["0"] else "".join(names[1:2])
+    if len(names) < 2 or not title:
         raise InputError(f"Titles need an id column and a `title` column, not {names[:30]}.")
-    ids = _ITEMS.match(others).get("item", others[0])
-    title = titled[0] if titled else names[1]
+    ids = id_column(table.drop(columns=title), "item", hint)
+    table = one_item_a_row(with_variants_described(table, ids)[[ids, title]], ids, "")
     pairs = pd.DataFrame(
         {
-            "id": clean_ids(table[ids]).astype("string"),
-            "title": table[title].astype("string").str.strip(),
+            "id": clean_ids(table[ids]).astype("string").array,
+            "title": as_series(Column("text").read(table[title]).texts).array,
         }
     )
-    pairs = pairs.replace({"title": {"": pd.NA}}).dropna().drop_duplicates()
-    if (twice := pairs["id"].duplicated()).any():
-        raise InputError(f"The item {pairs['id'][twice].iloc[0]!r} has two titles. Keep one.")
-    return pairs.set_index("id")["title"]
+    return pairs.dropna().drop_duplicates("id").set_index("id")["title"]
 
 
-def _title_columns(names: list[str]) -> list[str]:
-    return [name for end in ("title", "name") for name in names if key_of(name).endswith(end)]
+def _title_column(names: Iterable[str]) -> str:
+    ranks = {name: rank for name in names if (rank := title_rank(name)) is not None}
+    return min(ranks, key=ranks.__getitem__, default="")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,8 +72,8 @@ class Titles:
 
     @classmethod
     def of(cls, source: TitleSource, ids: Ids) -> Self:
-        titles = read_titles(source)
-        values = titles.reindex(ids.values.astype(str)).fillna("").to_numpy(object)
+        titles = read_titles(source, items=ids)
+        values = cls.found(titles, ids).values
         if (untitled := np.sum(values == "")) == len(ids):
             raise InputError(
                 f"No id among the titles is an item. They have ids like {titles.index[:2].tolist()}"
@@ -83,23 +84,40 @@ class Titles:
         return cls(ids, values)
 
     @classmethod
-    def in_table(
-        cls, table: SideTable | None, ids: Ids, earlier: Self | None = None
-    ) -> Self | None:
-        """Those in an item table's `title` or `name` column, and else any `earlier` ones."""
+    def in_table(cls, table: SideTable | None, ids: Ids) -> Self | None:
+        """Those in an item table's `title` or `name` column, but not in one like `brand_name`."""
+        name = _title_column(table.cells if table else [])
+        if not (table and name and title_rank(name) in OWN_TITLE):
+            return None
+        return cls.first_of(
+            ids, cls.found(as_series(table.columns[name].texts, table.ids.values), ids)
+        )
+
+    @classmethod
+    def found(cls, titles: pd.Series, ids: Ids) -> Self:
+        """From titles by id, of which any or none may be those of `ids`."""
+        values, titles = np.full(len(ids), "", object), titles.dropna()
+        rows = ids.find(Ids(titles.index))
+        values[rows[rows >= 0]] = titles.to_numpy(object)[rows >= 0]
+        return cls(ids, values)
+
+    @classmethod
+    def first_of(cls, ids: Ids, *choices: Self | None) -> Self | None:
+        """For each item, its title in the first of the choices that has one."""
         values = np.full(len(ids), "", object)
-        if earlier:
-            values[: len(earlier.values)] = earlier.values
-        # A column such as `brand_name` names something else.
-        names = (n for n in _title_columns(list(table.cells) if table else []) if _is_own_name(n))
-        if table and (name := next(names, None)):
-            rows, titled = ids.find(table.ids), table.cells[name].notna().to_numpy()
-            values[rows[titled & (rows >= 0)]] = table.cells[name][titled & (rows >= 0)]
+        for each in filter(None, choices):
+            own = values[: len(each.values)]
+            own[own == ""] = each.values[own == ""]
         return cls(ids, values) if (values != "").any() else None
+
+    def unlike(self, others: Self | None) -> Self:
+        """Only the titles that `others` do not have too."""
+        is_same = others is not None and self.values == others.values
+        return type(self)(self.ids, np.where(is_same, "", self.values))
 
     def find(self, names: Iterable[object]) -> np.ndarray:
         """The position of each id or title, or -1. Case and a missing year do not matter."""
-        texts = [id_text(name) for name in names]
+        texts = [cell_text(name) for name in names]
         found = self.ids.find(texts)
         for place in np.flatnonzero(found < 0):
             found[place] = self._find_title(texts[place])
@@ -134,10 +152,6 @@ class Titles:
             for form in {_plain(title), _plain(re.sub(r"\s*\(\d{4}\)$", "", title))}:
                 plain.setdefault(form, []).append(position)
         return exact, plain
-
-
-def _is_own_name(name: str) -> bool:
-    return key_of(name) in ("title", "name") or id_rank(name, "item") is not None
 
 
 def _plain(title: str) -> str:

@@ -1,21 +1,18 @@
-"""Cells of a table: where one stands, joining tables without changing any, and ratings."""
+"""Cells before they have a meaning: where one stands, its text, and which of them are equal."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
-from jaxrec.errors import InputError
-
+TEXT = pd.StringDtype("pyarrow")
+LISTS = list, tuple, set, np.ndarray
 # With fewer repeated ids than this, any column could be constant for each id by chance.
 _FEWEST_REPEATS = 10
-NUMBER = r"[-+]?\d*[.,]?\d+"
-YES_WORDS, NO_WORDS = ("true", "yes"), ("false", "no")
-_YES = *YES_WORDS, "y", "t", "up", "positive", "recommended"
-_NO = *NO_WORDS, "n", "f", "down", "negative", "not recommended"
-_WORDS = dict.fromkeys(_YES, "1") | dict.fromkeys(_NO, "0")
-GAPS = ["", "na", "n/a", "nan", "null", "none", "\\n"]
 
 
 def place(index: pd.Index, position: int | np.integer) -> str:
@@ -23,12 +20,17 @@ def place(index: pd.Index, position: int | np.integer) -> str:
     if isinstance(index, pd.MultiIndex):
         file, number = index[position]
         return f"{index.names[1]} {number} of {file}"
-    return f"{index.name} {index[position]}"
+    return f"{index.name} {index[position]}".strip()
 
 
 def rows_where(table: Any, keep: pd.Series | np.ndarray) -> Any:
     """Some rows of a table or a column, with no copy if that is all of them."""
     return table if keep.all() else table[keep]
+
+
+def spaced_rows(table: Any, most: int) -> Any:
+    """At most so many rows of a table or a column, from all through it."""
+    return table if len(table) <= most else table.iloc[:: len(table) // most + 1]
 
 
 def stacked(tables: Sequence[pd.DataFrame], **settings: Any) -> pd.DataFrame:
@@ -42,48 +44,99 @@ def stacked(tables: Sequence[pd.DataFrame], **settings: Any) -> pd.DataFrame:
     return pd.concat(tables, **settings)
 
 
-def as_text_cells(column: pd.Series) -> pd.Series:
-    """The cells as stripped text, missing where they are empty."""
-    text = (
-        (column.map(repr, "ignore") if _holds_bytes(column) else column)
-        .astype("string")
-        .str.strip()
+def cell_text(value: object) -> str:
+    """A value as text. A whole float is an integer that pandas widened to make room for a gap."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        text = value.decode(errors="replace")
+        return text if text.isprintable() and "\ufffd" not in text else value.hex()
+    if isinstance(value, LISTS):
+        return "|".join(cell_text(part) for part in value if part is not None)
+    return str(value).strip()
+
+
+def texts_of(column: pd.Series) -> pa.Array:
+    """The cells as stripped text, null where they are empty."""
+    if pd.api.types.is_integer_dtype(column):
+        return _whole(pa.array(column)).cast(pa.large_string())
+    if pd.api.types.infer_dtype(column) == "string":
+        texts = _whole(pa.array(column, pa.large_string(), from_pandas=True))
+        lowest, highest = byte_range(texts)
+        if lowest <= ord(" ") or highest > 127:
+            texts = compute.utf8_trim_whitespace(texts)
+    elif column.dtype == object:
+        texts = pa.array(
+            column.map(cell_text, "ignore").tolist(), pa.large_string(), from_pandas=True
+        )
+    else:
+        codes, distinct = pd.factorize(column)
+        values = distinct.to_numpy() if pd.api.types.is_float_dtype(distinct) else distinct
+        texts = pa.array(map(cell_text, values), pa.large_string()).take(
+            pa.array(codes, mask=codes < 0)
+        )
+    return without(texts := _whole(texts), compute.equal(compute.binary_length(texts), 0))
+
+
+def are_among(texts: pa.Array, values: Iterable[str], any_case: bool = False) -> pa.Array:
+    """Which of the texts are one of the values, which for `any_case` must be in lower case."""
+    # A column of digits need not be searched for words.
+    highest = byte_range(texts)[1]
+    possible = [value for value in values if max(value.upper().encode()) <= highest]
+    if not possible:
+        return pa.repeat(False, len(texts))
+    return compute.is_in(
+        compute.ascii_lower(texts) if any_case else texts, pa.array(possible, texts.type)
     )
-    return text.mask(text == "")
+
+
+def without(texts: pa.Array, mask: pa.Array) -> pa.Array:
+    """The texts, with null where the mask is true."""
+    if not compute.any(mask).as_py():
+        return texts
+    # Not `if_else`, which garbles a slice of an array in older releases (apache/arrow 41479).
+    is_masked = mask.fill_null(True).to_numpy(zero_copy_only=False)
+    return texts.take(pa.array(np.arange(len(texts)), mask=is_masked))
+
+
+def as_series(texts: pa.Array, index: pd.Index | None = None, name: object = None) -> pd.Series:
+    return pd.Series(pd.array(texts, TEXT), index, name=name)
+
+
+def distinct_texts(texts: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """The number of each among the distinct ones, or -1 for a null; and those."""
+    encoded = texts.dictionary_encode()
+    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def matching(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Which of the texts match from end to end."""
+    found = compute.match_substring_regex(texts, f"^(?:{pattern})$")
+    return found.fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def codes_of(column: pd.Series) -> np.ndarray:
     """Equal numbers for equal cells, counted from 0 as they first appear; -1 for an empty one."""
-    numeric = pd.api.types.is_numeric_dtype(column)
-    return pd.factorize(column if numeric else as_text_cells(column))[0]
+    if pd.api.types.is_numeric_dtype(column):
+        return pd.factorize(column)[0]
+    return distinct_texts(texts_of(column))[0]
+
+
+def sample_of(column: pd.Series) -> pa.Array:
+    """The text of some filled cells, from all through the column."""
+    sample = texts_of(spaced_rows(column, 2000)).drop_null()
+    if len(sample) < min(100, len(column) / 100):  # Most cells are empty.
+        filled = as_series(texts_of(column).drop_null())
+        return texts_of(spaced_rows(filled, 2000))
+    return sample
 
 
 def share_matching(column: pd.Series, pattern: str) -> float:
-    """The share of the filled cells that match, in a sample from all through the column."""
-    sample = as_text_cells(column.iloc[:: len(column) // 2000 + 1]).dropna()
-    return float(sample.str.fullmatch(pattern).mean()) if len(sample) else 0
-
-
-def _holds_bytes(column: pd.Series) -> bool:
-    return column.dtype == object and pd.api.types.infer_dtype(column) == "bytes"
-
-
-def parse_ratings(column: pd.Series) -> np.ndarray:
-    """Numbers, with NaN for an empty cell. Any other cell is an error that names its row."""
-    codes, distinct = pd.factorize(as_text_cells(column))
-    text = pd.Series(distinct, dtype="string").str.strip().str.lower().replace(_WORDS)
-    # 4,5 can only be a decimal comma, but 1,234 may be either that or a thousand.
-    text = text.str.replace(r"^([-+]?\d+),(\d{1,2})$", r"\1.\2", regex=True)
-    numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
-    wrong = ~np.isfinite(numbers) & ~text.isin(GAPS).to_numpy()
-    if wrong.any():
-        row = np.flatnonzero(codes == wrong.argmax())[0]
-        raise InputError(
-            f"{place(column.index, row)} has {str(column.iloc[row])[:40]!r} in the rating column "
-            f"{column.name!r}, which is not a plain number. Correct it, or set rating_column to "
-            "another column, or to nothing to count every row as a like."
-        )
-    return np.append(numbers, np.nan)[codes]
+    """The share of the filled cells that match, in a sample."""
+    sample, matches = sample_of(column).to_pylist(), re.compile(pattern).fullmatch
+    return sum(bool(matches(cell)) for cell in sample) / max(len(sample), 1)
 
 
 def describes(column: pd.Series, ids: list[pd.Series]) -> bool:
@@ -96,3 +149,19 @@ def describes(column: pd.Series, ids: list[pd.Series]) -> bool:
         if enough and np.array_equal(values_of[owners], values):
             return True
     return False
+
+
+def byte_range(texts: pa.Array) -> tuple[int, int]:
+    """The lowest and the highest byte of any of them, which are very quick to find."""
+    _, offsets, content = texts.buffers()
+    if not (len(texts) and content):
+        return 255, 0
+    start, end = np.frombuffer(offsets, np.int64)[[texts.offset, texts.offset + len(texts)]]
+    content = np.frombuffer(content, np.uint8)[start:end]
+    return int(content.min(initial=255)), int(content.max(initial=0))
+
+
+def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()

@@ -8,7 +8,7 @@ from typing import Any, Self
 from jaxrec.errors import unknown
 from jaxrec.io.names import feedback_rank, id_rank, key_of, text_rank, time_rank
 
-ROLES = "user", "item", "rating", "text", "time", "event"
+ROLES = "user", "item", "rating", "text", "time", "event", "status", "clock"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Choices:
     """Whether text may stand in for the item."""
     about: str = ""
     """`item` or `user` for a table that describes those alone, and so needs only their id."""
+    ignored: frozenset[str] = frozenset()
+    """The keys of the columns that a model's fit had no use for."""
+    night: bool = False
+    """Whether the rows carry on a model's log, and so must mean just what its rows did."""
 
     def lacking(self, roles: Mapping[str, str]) -> list[str]:
         """The roles that a table must have, and that `roles` does not."""

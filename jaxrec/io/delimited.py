@@ -1,17 +1,21 @@
 """Delimited text: finding the delimiter and the header, and reading every cell as text."""
 
+import contextlib
 import csv
 import io
 import itertools
 import re
 import statistics
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
-from jaxrec.errors import InputError
-from jaxrec.io.cells import place, rows_where
+from jaxrec.errors import InputError, NoRows
+from jaxrec.io.cells import TEXT, place, rows_where
 from jaxrec.io.columns import Choices
 from jaxrec.io.item_lists import are_item_lists, parse_item_lists
 from jaxrec.io.quotes import quotes_are_text
@@ -20,8 +24,10 @@ from jaxrec.io.quotes import quotes_are_text
 _UNIT = "\x1f"
 _DELIMITERS = "\t", _UNIT, ";", ",", "|", " "
 _SAMPLE_ROWS, _SAMPLE_BYTES = 50, 50_000
-_ROWS_AT_ONCE = 100_000
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 100_000, 1 << 23
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
+SEMICOLONS = "semicolons"
+"""Marks, in its `attrs`, a table that was saved as they are where the comma is the decimal mark."""
 
 
 def parse_delimited(
@@ -38,7 +44,10 @@ def parse_delimited(
         whole_rows = rows if len(utf8) < _SAMPLE_BYTES else rows[:-1]
         if are_item_lists([row[: _width(row)] for row in whole_rows if any(row)]):
             return parse_item_lists(utf8, delimiter.replace(_UNIT, ":")), True
-    lines = max(utf8.count(b"\n"), utf8.count(b"\r")) + (utf8[-1] not in b"\r\n")
+    ends = (
+        np.count_nonzero(np.frombuffer(utf8, np.uint8) == end) for end in b"\r\n" if end in utf8
+    )
+    lines = max(ends, default=0) + (utf8[-1] not in b"\r\n")
     read = partial(_cells, utf8, delimiter, start, max(map(len, rows)))
     try:
         table = read()
@@ -54,7 +63,10 @@ def parse_delimited(
     if not spreadsheet and lines > start + len(table):  # Some cells hold line breaks.
         breaks = sum(cells.str.count("\r\n|\r|\n").to_numpy(int) for _, cells in table.items())
         table.index += np.cumsum(breaks) - breaks
-    table = rows_where(table, (table != "").any(axis=1))
+    table = _rows_unlike(table, [""] * table.shape[1])
+    if not len(table):
+        raise NoRows("It is empty.")
+    table.attrs = {SEMICOLONS: True} if delimiter == ";" else {}
     if header or (header := _starts_with_other_header(table, choices)):
         return _name_columns(table, len(rows[0])), True
     table = _trim(table, max(statistics.multimode(_width(row) for row in rows if any(row))))
@@ -116,6 +128,10 @@ def _cells(
     utf8: bytes, delimiter: str, start: int, width: int, quoting: int = csv.QUOTE_MINIMAL
 ) -> pd.DataFrame:
     """Every row from `start` on, blank ones too."""
+    if quoting == csv.QUOTE_MINIMAL and _is_regular(utf8, delimiter, start):
+        # Arrow is many times as fast as pandas, but takes only rows of one length.
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _regular_cells(utf8, delimiter, start, width)
     try:
         chunks = pd.read_csv(
             io.BytesIO(utf8.replace(b"::", _UNIT.encode()) if delimiter == _UNIT else utf8),
@@ -131,9 +147,48 @@ def _cells(
             skip_blank_lines=False,
             chunksize=_ROWS_AT_ONCE,
         )
-        return pd.concat(chunks)
+        return pd.concat(chunk.astype(TEXT) for chunk in chunks)
     except pd.errors.ParserError as error:
         raise _ragged(str(error).strip().removeprefix("Error tokenizing data. C error: ")) from None
+
+
+def _is_regular(utf8: bytes, delimiter: str, start: int) -> bool:
+    """Whether it has none of what Arrow would read otherwise than people mean it."""
+    if delimiter in (" ", _UNIT):
+        return False
+    if b'"' not in utf8:
+        return True
+    return not (
+        start or utf8.count(b'"') % 2 or re.search(rb'[%s\n] +"' % delimiter.encode(), utf8)
+    )
+
+
+def _regular_cells(utf8: bytes, delimiter: str, start: int, width: int) -> pd.DataFrame:
+    names = list(map(str, range(width)))
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(utf8),
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=start, block_size=_BYTES_AT_ONCE),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=b'"' in utf8, ignore_empty_lines=False
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+        ),
+    )
+    with ThreadPoolExecutor(2) as pool:  # Rows are much quicker to pick from one piece.
+        columns = pool.map(pa.ChunkedArray.combine_chunks, table.columns)
+        return pd.DataFrame({n: pd.array(cells, TEXT) for n, cells in enumerate(columns)})
+
+
+def _rows_unlike(table: pd.DataFrame, row: list[str]) -> pd.DataFrame:
+    """Only the rows that match so far are compared further, and those are few."""
+    alike = np.flatnonzero((table.iloc[:, 0] == row[0]).to_numpy(bool))
+    for number, text in enumerate(row[1:], 1):
+        if len(alike):
+            alike = alike[(table.iloc[alike, number].str.strip() == text.strip()).to_numpy(bool)]
+    keep = np.ones(len(table), bool)
+    keep[alike] = False
+    return rows_where(table, keep)
 
 
 def _width(row: list[str]) -> int:
@@ -152,7 +207,7 @@ def _starts_with_other_header(table: pd.DataFrame, choices: Choices) -> bool:
         numbers_below = len(below) and all(_NUMBER.fullmatch(value) for value in below)
         if numbers_below and cell and not re.search(r"\d", cell):
             return True
-    if any((rest[column] == first[column]).any() for column in (0, 1)):
+    if any((rest[column] == first[column]).any() for column in rest.columns[:2]):
         return False
     if choices.by_name().match(first) and not any(map(_NUMBER.fullmatch, first)):
         return True
@@ -170,15 +225,14 @@ def _name_columns(table: pd.DataFrame, cells: int) -> pd.DataFrame:
     names = [cell.strip() for cell in table.iloc[0]]
     body = table.iloc[1:]
     # Files that were joined end to end repeat their header.
-    body = rows_where(body, (body != table.iloc[0]).any(axis=1))
+    body = _rows_unlike(body, table.iloc[0].tolist())
     body = _trim(body.set_axis(names, axis=1), max(cells, _width(names)))
     return body.iloc[:, : _width(names)]
 
 
 def _trim(table: pd.DataFrame, width: int) -> pd.DataFrame:
     """Drops the empty columns past `width`. Anything in them has shifted out of its place."""
-    spill = (table.iloc[:, width:] != "").any(axis=1)
-    if spill.any():
+    if width < table.shape[1] and (spill := (table.iloc[:, width:] != "").any(axis=1)).any():
         raise _ragged(
             f"{place(table.index, spill.argmax()).lower()} has more than the table's {width} cells"
         )

@@ -5,11 +5,13 @@ a save that is cut short leaves the earlier model whole. Writers take turns by a
 needs none, and so can read a folder that it may not write.
 """
 
+import contextlib
 import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+import secrets
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,7 @@ from jaxrec.errors import InputError
 from jaxrec.io.atomic import copy_access, partial_file, replacing, settle, sync_folder
 from jaxrec.version import __version__
 
-FORMAT = 5
+FORMAT = 6
 CHECKPOINTS = "unfinished-fit"
 """The folder, in a model folder, of a fit that can be resumed."""
 REPORT = "report.png"
@@ -60,16 +62,53 @@ def locked(folder: Path) -> filelock.BaseFileLock:
     return filelock.FileLock((folder / LOCK).resolve(), mode=_LOCK_MODE, is_singleton=True)
 
 
+@contextlib.contextmanager
+def claimed_by_a_fit(out: str | os.PathLike[str] | None) -> Iterator[None]:
+    """Keeps updates out of a model that a fit is about to replace, along with their events.
+
+    The claim is a lock, so it ends with its process however that ends.
+    """
+    if out is None or not holds_model(folder := Path(out).expanduser()):
+        yield
+        return
+    check_destination(folder)
+    claim = filelock.FileLock(folder / f".fit-{secrets.token_hex(8)}.lock", mode=_LOCK_MODE)
+    with locked(folder):  # An update that is under way finishes before the fit reads its data.
+        claim.acquire()
+    try:
+        yield
+    finally:
+        claim.release()
+        Path(claim.lock_file).unlink(missing_ok=True)
+
+
+def refuse_during_a_fit(folder: Path) -> None:
+    """For the holder of the folder's lock."""
+    for claim in folder.glob(".fit-*.lock"):
+        try:
+            with filelock.FileLock(claim, timeout=0, mode=_LOCK_MODE):
+                pass
+        except filelock.Timeout:
+            raise InputError(
+                f"A fit is about to replace the model in {folder}, and would erase this update. "
+                "Run it again when the fit has finished."
+            ) from None
+        claim.unlink(missing_ok=True)
+
+
 def write(
     folder: str | os.PathLike[str],
     fields: dict[str, Any],
     arrays: Mapping[str, np.ndarray],
     report: bytes | None = None,
+    is_update: bool = False,
 ) -> None:
     """Saves a model, replacing the one in `folder` if there is one."""
     check_destination(folder)
     folder = Path(folder).expanduser()
     with locked(folder):
+        if is_update:
+            refuse_during_a_fit(folder)
         checksum = _write_arrays(folder, arrays)
         manifest = {
             "jaxrec_format": FORMAT,

@@ -12,6 +12,18 @@ _NOUNS = {
     "series podcast beer wine joke paper repo",
 }
 _CODES = {"user": "uid", "item": "iid asin isbn sku stockcode"}
+# What stands for the user or the item where nothing surer does, the best first.
+_STAND_INS = {
+    "user": [
+        r"(user|customer|buyer|contact|billing)?e?mail(address)?|(person|account|household)id",
+        r"userpseudoid|anonymousid|fullvisitorid|distinctid|(device|cookie)id",
+        r"(user|ga)?session(id)?|visitid",
+    ],
+    "item": [r"title"],
+}
+STAND_IN, SESSION = 4, 6
+"""The ranks of the first of those, and of a session's id."""
+OWN_TITLE = 0, 1
 _PLAIN_RATINGS = {"rating", "ratings", "stars", "star", "overall", "score"}
 _OPINIONS = _PLAIN_RATINGS | set(
     "liked like label feedback grade relevance preference sentiment opinion thumb thumbs voted "
@@ -44,6 +56,10 @@ _TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "dat", "dt", "at",
 _WHEN_IT_HAPPENED = set(
     "event order ordered invoice purchase purchased created review transaction rating rated".split()
 )
+_DATED = set(
+    "added created updated modified published released release launched launch listed joined "
+    "registered signup expires expiry since until day".split()
+)
 _EVENTS = set(
     "event eventtype eventname eventkind action actiontype behavior behaviour behaviortype "
     "behaviourtype feedbacktype interactiontype activity activitytype".split()
@@ -55,21 +71,83 @@ def key_of(name: str) -> str:
     return re.sub(r"[\W_]", "", _untyped(name).casefold())
 
 
-def id_rank(name: str, role: str) -> tuple[int, str] | None:
+def id_rank(name: str, role: str) -> tuple[float, str] | None:
     """How surely a name means the role's id, 0 being surest, and the noun in it."""
-    key = key_of(name)
+    ranks = (_own_id_rank(key_of(each), role) for each in _readings(name))
+    return next(((r[0] + 0.5 * bool(n), r[1]) for n, r in enumerate(ranks) if r), None)
+
+
+def _own_id_rank(key: str, role: str) -> tuple[float, str] | None:
     if key == f"{role}id":
         return 0, role
     if key in _CODES[role].split():
         return 1, role
-    if role == "item" and key in ("parentasin", "title"):
-        return 2 if key == "parentasin" else 4, role
+    if role == "item" and key == "parentasin":
+        return 2, role
+    for rank, pattern in enumerate(_STAND_INS[role], STAND_IN):
+        if re.fullmatch(pattern, key):
+            return rank, role
     endings = {"id": 1, "idx": 1, "ids": 1, "code": 1, "": 2, "s": 2, "list": 2, "idlist": 2}
+    endings |= {"name": 3, "title": 3} | ({"uniqueid": 1} if role == "user" else {})
     for noun in _NOUNS[role].split():
-        rank = (endings | {"name": 3, "title": 3}).get(key.removeprefix(noun))
-        if key.startswith(noun) and rank and not (role == "user" and key.endswith("s")):
-            return 1 if key == role else rank, noun
+        ending = endings.get(key.removeprefix(noun))
+        if key.startswith(noun) and ending and not (role == "user" and key.endswith("s")):
+            return 1 if key == role else ending, noun
     return None
+
+
+def is_order(name: str) -> bool:
+    """Whether it names an order's id."""
+    noun = "(order|invoice|transaction|receipt|amazonorder)"
+    return any(re.fullmatch(f"{noun}(id|no|nr|number|name)?", key_of(n)) for n in _readings(name))
+
+
+def is_status(name: str) -> bool:
+    """Whether it names what became of an order, or of its payment."""
+    of = "(order|financial|payment|transaction|invoice|sale|purchase|item|line|post)"
+    return any(re.fullmatch(f"{of}*(status|state)", key_of(each)) for each in _readings(name)[:2])
+
+
+def is_cancel_time(name: str) -> bool:
+    return bool(re.fullmatch(r"(order)?cancell?(ed|ation)?(at|on|date)", key_of(name)))
+
+
+def is_clock(name: str) -> bool:
+    """Whether it names how far into its day something happened."""
+    return bool(re.fullmatch(r"time(frame|offset|ofday)|offset(ms|s|seconds)?", key_of(name)))
+
+
+def is_code(name: str) -> bool:
+    """Whether it names something that is written in digits and is no amount."""
+    codes = "id ids code sku zip postcode isbn ean gtin upc barcode mpn version phone"
+    return not _words(_readings(name)[-1]).isdisjoint(codes.split())
+
+
+def is_amount(name: str) -> bool:
+    amounts = "price cost amount weight rating score stock quantity qty discount margin length"
+    return not (_words(name).isdisjoint(amounts.split()) or is_code(name))
+
+
+def is_stock(name: str) -> bool:
+    """Whether a yes or a number above 0 in it would mean that an item can be bought."""
+    core = set("stock instock available isavailable availability active isactive inventory".split())
+    core |= {"quantity", "qty"}
+    beside = set("in is status level on hand units count variant total".split())
+    return bool(_words(name) & core) and _words(name) <= core | beside
+
+
+def title_rank(name: str) -> int | None:
+    """How surely a name means an item's title. Past `OWN_TITLE`, it may name something else."""
+    key, (rank, _) = key_of(_readings(name)[-1]), id_rank(name, "item") or (0, "")
+    if key_of(name) == "title" or int(rank) == 3:
+        return 0
+    if key_of(name) == "name" or re.search(r"(?i)^properties\.(products\.)?(name|title)$", name):
+        return 1
+    if re.search(r"(?i)page|event|campaign|user|customer|billing|shipping|context", name):
+        return None
+    return next(
+        (n for n, end in enumerate(["title", "description", "name"], 2) if key.endswith(end)), None
+    )
 
 
 def is_other_id(name: str) -> bool:
@@ -87,9 +165,11 @@ def is_plural(name: str) -> bool:
 
 def feedback_rank(name: str) -> int | None:
     """0 for a plain name of ratings, 1 for another of opinions, and 2 for one of counts."""
-    words = _words(name)
+    words, own = _words(name), key_of(_readings(name)[-1])
     if key_of(name) in _PLAIN_RATINGS:
         return 0
+    if own in ("quantity", "qty"):
+        return 2
     if words & _OPINIONS or ("is" in words and words & _COUNTS) or key_of(name) == "value":
         return None if words & _NOT_FEEDBACK else 1
     if key_of(name) in _COUNTS:
@@ -147,15 +227,28 @@ def time_rank(name: str) -> int | None:
         return _TIMES.index(key)
     if not (words & _TIME_WORDS or key.endswith(("date", "timestamp"))):
         return None
-    return USUAL_TIMES + (not words & _WHEN_IT_HAPPENED)
+    return USUAL_TIMES + (2 if not words & _WHEN_IT_HAPPENED else len(words) > 2)
 
 
 USUAL_TIMES = len(_TIMES)
 
 
+def is_date(name: str) -> bool:
+    """Whether a column of a table is named for a day, as `added` or `release_date` is."""
+    return time_rank(name) is not None or bool(_words(name) & _DATED)
+
+
 def usual_names(role: Literal["text", "time"]) -> str:
     """The names that a column is found by, for a message."""
     return ", ".join(map(repr, _TEXTS if role == "text" else _TIMES))
+
+
+def _readings(name: str) -> list[str]:
+    """The name, and then shorter ones for a nested field or for a line of an order."""
+    shorter = [".".join(name.split(".")[-count:]) for count in (2, 1)]
+    if of_line := re.fullmatch(r"(?i)(?:line[ _]?items?|variant)[ _.](.+)", name):
+        shorter = [f"item {of_line[1]}", of_line[1]]
+    return list(dict.fromkeys([name, *shorter]))
 
 
 def _untyped(name: str) -> str:

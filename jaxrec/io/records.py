@@ -11,12 +11,15 @@ from typing import IO
 import pandas as pd
 from tqdm import tqdm
 
-from jaxrec.errors import InputError
+from jaxrec.errors import InputError, NoRows
 from jaxrec.io.cells import stacked
 from jaxrec.io.columns import Choices
+from jaxrec.io.nested import flattened
 
 # Python's objects take ten times the memory of columns, so only so many exist at once.
 _LINES_AT_ONCE = 100_000
+SPARSE = "sparse"
+"""Marks, in its `attrs`, a table that has no column for a field that no row had."""
 _COMPACT_TYPES = {"string": "string[pyarrow]", "integer": "Int64", "floating": "Float64"}
 
 
@@ -24,7 +27,7 @@ def parse_json(text: IO[str], only: Choices | None = None) -> pd.DataFrame:
     """A row for each object. With `only`, it keeps just those columns, and shows progress."""
     lines = enumerate(itertools.chain([text.readline().removeprefix("\ufeff")], text), 1)
     if not (first := next((each for each in lines if each[1].strip()), None)):
-        raise InputError("It is empty.")
+        raise NoRows("It is empty.")
     if first[1].lstrip().startswith("["):
         try:
             records = dict(enumerate(json.loads(first[1] + text.read()), 1))
@@ -32,12 +35,16 @@ def parse_json(text: IO[str], only: Choices | None = None) -> pd.DataFrame:
             raise InputError(
                 f"It is neither one JSON array nor an object a line: {error}."
             ) from None
-        return _table(records, "Row")
+        return _sparse(_table(records, "Row"))
     shown = tqdm(
         itertools.chain([first], lines), "Reading", unit=" lines", delay=5, disable=not only
     )
-    tables = (_table(records, "Line") for records in _by_line(iter(shown)))
-    return stacked([t[list(only.match(list(t.columns)).values())] if only else t for t in tables])
+    return _sparse(stacked([_table(records, "Line", only) for records in _by_line(iter(shown))]))
+
+
+def _sparse(table: pd.DataFrame) -> pd.DataFrame:
+    table.attrs[SPARSE] = True
+    return table
 
 
 def _by_line(lines: Iterator[tuple[int, str]]) -> Iterator[dict[int, object]]:
@@ -56,7 +63,7 @@ def _parse(line: str) -> object:
         return None
 
 
-def _table(records: dict[int, object], unit: str) -> pd.DataFrame:
+def _table(records: dict[int, object], unit: str, only: Choices | None = None) -> pd.DataFrame:
     for number, record in records.items():
         if not isinstance(record, dict):
             raise InputError(
@@ -64,6 +71,7 @@ def _table(records: dict[int, object], unit: str) -> pd.DataFrame:
                 "array of them."
             )
     table = pd.DataFrame(list(records.values()), pd.Index(records, name=unit), dtype=object)
+    table = table[list(only.match(list(table.columns)).values())] if only else flattened(table)
     return pd.DataFrame({name: _compact(column) for name, column in table.items()}, table.index)
 
 

@@ -4,7 +4,7 @@ import io
 
 import pandas as pd
 
-from jaxrec.errors import InputError, unknown
+from jaxrec.errors import InputError, NoRows, unknown
 from jaxrec.io.columns import Choices
 from jaxrec.io.delimited import find_header, parse_delimited
 
@@ -27,7 +27,7 @@ def parse_workbook(
         if not cells.empty
     }
     if not texts:
-        raise InputError("It is empty.")
+        raise NoRows("It is empty.")
     if sheet is not None and sheet not in texts:
         raise unknown("sheet", sheet, texts)
     names = (

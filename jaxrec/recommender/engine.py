@@ -67,7 +67,31 @@ class Engine:
                 return found
         scores = self._scores(query)
         items = best_items(scores, k, query.exclude, allowed, caps)
+        if self.are_silent(items[None], scores[items][None])[0]:
+            by_popularity = np.where(scores == 0, self._fallback, -np.inf)
+            items = best_items(by_popularity, k, query.exclude, allowed, caps)
         return items, scores[items]
+
+    def are_silent(self, items: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Which of some lists, `[lists, k]`, have only scores of 0, which say nothing of an order.
+
+        An item that was liked with no other has no neighbours, and gives such a list.
+        """
+        return self._are_all(items, scores == 0)
+
+    def are_popular(self, items: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Which a personal model has left to what is popular."""
+        is_fallback = self._fallback is not None and scores == self._fallback[items]
+        return self.are_silent(items, scores) | self._are_all(items, is_fallback)
+
+    def _are_all(self, items: np.ndarray, holds: Any) -> np.ndarray:
+        if self._fallback is None or not self._fitted.model.personal:
+            return np.zeros(len(items), bool)
+        return (holds | (items < 0)).all(axis=1) & (items >= 0).any(axis=1)
+
+    @cached_property
+    def _fallback(self) -> Any:
+        return jax.device_get(self._fitted.fallback)
 
     def indexed(self, recall: float) -> Self:
         model, everyone = self._fitted.model, self._histories.everyone
@@ -95,7 +119,7 @@ class Engine:
         if self._item_vectors is None:
             return self.score_one(query)
         if not len(query.likes):
-            return np.asarray(self._fitted.fallback)
+            return self._fallback
         is_stored = query.user >= 0 and self._user_vectors is not None
         return self._item_vectors @ (
             self._user_vectors[query.user] if is_stored else self._vector(query)

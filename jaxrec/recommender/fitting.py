@@ -113,54 +113,56 @@ def fit(
         folders.check_destination(out)
     elif resume:
         raise InputError("resume needs out, the folder of the unfinished fit.")
-    data = read(data, **reading)
-    names = Titles.in_table(data.item_table, data.item_ids)
-    names = names if titles is None else Titles.of(titles, data.item_ids)
-    priors = SideFeatures(
-        _arranged(user_priors, data.user_ids, "user"), _arranged(item_priors, data.item_ids, "item")
-    )
-    run.protocol = settled_protocol(data, protocol, run.validation)
-    where = run.layout(data.shape)
-    if out is not None:
-        seconds = checked("checkpoint_seconds", checkpoint_seconds, float, least=0)
-        job = _job(name, config, data, priors, run)
-        run.checkpoints = Checkpoints.open(Path(out).expanduser(), job, resume, seconds)
-    _log.info(f"Fitting {name} on {data.summary()}. It runs on {where}.")
-    if run.validation and (config.stops_early or isinstance(config, Auto)):
-        _log.info(_VALIDATING[run.protocol])
-    try:
-        config, state, training, side = fit_model(config, data, priors, run)
-    except InputError as error:
-        # Resuming would only meet the same error, unless memory has been freed.
-        if run.checkpoints and not resume and not isinstance(error, OutOfMemory):
+    with folders.claimed_by_a_fit(out):
+        data = read(data, **reading)
+        names = Titles.in_table(data.item_table, data.item_ids)
+        names = names if titles is None else Titles.of(titles, data.item_ids)
+        priors = SideFeatures(
+            _arranged(user_priors, data.user_ids, "user"),
+            _arranged(item_priors, data.item_ids, "item"),
+        )
+        run.protocol = settled_protocol(data, protocol, run.validation)
+        where = run.layout(data.shape)
+        if out is not None:
+            seconds = checked("checkpoint_seconds", checkpoint_seconds, float, least=0)
+            job = _job(name, config, data, priors, run)
+            run.checkpoints = Checkpoints.open(Path(out).expanduser(), job, resume, seconds)
+        _log.info(f"Fitting {name} on {data.summary()}. It runs on {where}.")
+        if run.validation and (config.stops_early or isinstance(config, Auto)):
+            _log.info(_VALIDATING[run.protocol])
+        try:
+            config, state, training, side = fit_model(config, data, priors, run)
+        except InputError as error:
+            # Resuming would only meet the same error, unless memory has been freed.
+            if run.checkpoints and not resume and not isinstance(error, OutOfMemory):
+                run.checkpoints.remove()
+            raise
+        histories, fallback = (
+            UserHistories.of(data, config, side, run.protocol),
+            fallback_scores(data, run.protocol),
+        )
+        inputs = input_digests(data.source, data.user_table, data.item_table)
+        attributes = {"user": side.user_attributes, "item": side.item_attributes}
+        encoders = {role: each.encoder for role, each in attributes.items() if each}
+        _say_how_tables_are_used(data, name, reads_tables, encoders)
+        fitted = Recommender(
+            name,
+            config,
+            state,
+            training,
+            data.conventions,
+            histories,
+            names,
+            fallback,
+            inputs,
+            EventLog.of(data, run.protocol),
+            stored_tables(data, encoders),
+            encoders,
+        )
+        if out is not None and run.checkpoints:
+            fitted.save(out)
             run.checkpoints.remove()
-        raise
-    histories, fallback = (
-        UserHistories.of(data, config, side, run.protocol),
-        fallback_scores(data, run.protocol),
-    )
-    inputs = input_digests(data.source, data.user_table, data.item_table)
-    attributes = {"user": side.user_attributes, "item": side.item_attributes}
-    encoders = {role: each.encoder for role, each in attributes.items() if each}
-    _say_how_tables_are_used(data, name, reads_tables, encoders)
-    fitted = Recommender(
-        name,
-        config,
-        state,
-        training,
-        data.conventions,
-        histories,
-        names,
-        fallback,
-        inputs,
-        EventLog.of(data, run.protocol),
-        stored_tables(data),
-        encoders,
-    )
-    if out is not None and run.checkpoints:
-        fitted.save(out)
-        run.checkpoints.remove()
-    return fitted
+        return fitted
 
 
 def _say_how_tables_are_used(

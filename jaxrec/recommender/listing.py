@@ -1,6 +1,5 @@
 """Lists as tables, in the user's own ids: of recommendations, of neighbours and of reasons."""
 
-import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,12 +9,11 @@ import pandas as pd
 from jaxrec.base.one_query import OneQuery
 from jaxrec.base.query import Queries
 from jaxrec.recommender.engine import Engine
+from jaxrec.recommender.notes import note
 from jaxrec.recommender.storage import Fitted
 from jaxrec.retrieval.filters import Filters
 from jaxrec.retrieval.lists import one_by_one, top_lists
 from jaxrec.retrieval.reasons import effects
-
-_log = logging.getLogger(__name__)
 
 _ROWS_PER_PART = 1 << 18
 
@@ -30,12 +28,8 @@ def recommendations(
     explain: bool,
 ) -> Iterator[pd.DataFrame]:
     """For some of the users at a time."""
-    if (blank := queries.blank).any():
-        which = "impersonal" if fitted.fallback is None else "popular"
-        _log.warning(
-            f"Users with no usable history, who get {which} items: {blank.sum()}, "
-            f"such as {str(labels[blank.argmax()])!r}."
-        )
+    blank = queries.blank
+    _note_fallbacks(fitted, labels[blank])
 
     def part(rows: slice) -> pd.DataFrame:
         some, limits = queries[rows], filters.for_rows(rows)
@@ -43,6 +37,11 @@ def recommendations(
             ranked, scores = one_by_one(engine.rank, some, k, limits)
         else:
             ranked, scores = top_lists(engine.scorer, some, k, limits)
+            if len(silent := np.flatnonzero(engine.are_silent(ranked, scores))):
+                ranked[silent] = one_by_one(engine.rank, some[silent], k, limits.for_rows(silent))[
+                    0
+                ]
+        _note_fallbacks(fitted, labels[rows][engine.are_popular(ranked, scores) & ~blank[rows]])
         table = lines(fitted, ranked, scores, ("user", labels[rows]))
         if explain:
             table["because"] = _main_causes(fitted, engine, some, ranked)
@@ -75,6 +74,15 @@ def lines(
     return pd.DataFrame(columns)
 
 
+def _note_fallbacks(fitted: Fitted, users: pd.Index) -> None:
+    if len(users):
+        which = "impersonal" if fitted.fallback is None else "popular"
+        note(
+            f"Users with no usable history, who get {which} items: {len(users)}, such as "
+            f"{str(users[0])!r}."
+        )
+
+
 def _main_causes(fitted: Fitted, engine: Engine, queries: Queries, ranked: np.ndarray) -> Any:
     """For each line, the title or else the id of its main cause; empty if no like helps."""
     causes, histories = [], fitted.histories
@@ -83,6 +91,6 @@ def _main_causes(fitted: Fitted, engine: Engine, queries: Queries, ranked: np.nd
         likes, falls = effects(engine.score_without_fallback, histories, query, listed)
         # A last row of zeros wins where no like raises the score.
         strongest = np.vstack([falls, np.zeros(len(listed))]).argmax(axis=0)
-        causes += np.append(likes, -1)[strongest].tolist()
+        causes += np.append(likes, np.int32(-1))[strongest].tolist()
     names = ("" if cause < 0 else histories.item_name(cause, fitted.titles) for cause in causes)
     return pd.array(list(names), dtype=str)

@@ -4,15 +4,21 @@ import re
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from jaxrec.data.ratings import scale_top
+from jaxrec.data.events import Events
+from jaxrec.data.interactions import binary_matrix
+from jaxrec.data.ratings import CHOSEN, LikeRule, scale_top
+from jaxrec.schema.column import Column
+from jaxrec.schema.missing import DOUBTFUL_IDS, unrated_codes
+from jaxrec.schema.schema import Schema
 
 Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
 """The manifest and the arrays."""
 
 
 def migrated(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
-    for step in (_from_1, _from_2, _from_3, _from_4)[fields["jaxrec_format"] - 1 :]:
+    for step in (_from_1, _from_2, _from_3, _from_4, _from_5)[fields["jaxrec_format"] - 1 :]:
         fields, arrays = step(fields, arrays)
     return fields, arrays
 
@@ -68,3 +74,54 @@ def _from_4(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
     """It kept no events and no tables."""
     conventions = fields["conventions"] | {"day_first": None}
     return fields | {"conventions": conventions, "log": None, "encoders": {}}, arrays
+
+
+def _from_5(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
+    """It had no schema, read no statuses, and did not tell what was rejected from what was seen."""
+    conventions, log = dict(fields["conventions"]), fields["log"]
+    day_first, rule = conventions.pop("day_first"), LikeRule(**conventions["rule"])
+    shape = len(fields["user_ids"]), len(fields["item_ids"])
+    likes, seen = (
+        sparse.csr_array(
+            (np.ones(len(indices := arrays[f"{n}/indices"])), indices, arrays[f"{n}/indptr"]), shape
+        )
+        for n in ("likes", "seen")
+    )
+    rejected, schema = seen - likes, Schema()
+    if log:
+        events = Events(**{n[4:]: part for n, part in arrays.items() if n.startswith("log/")})
+        pairs = events.merged() if rejected.nnz else None
+        if pairs and pairs.ratings is not None:
+            keep = ~np.isnan(pairs.ratings) & ~rule.likes(pairs.ratings)
+            rejected = binary_matrix(pairs.users[keep], pairs.items[keep], shape)
+        schema = _schema_of_5(fields, events, rule, day_first)
+        log = {"protocol": log["protocol"], "fitted": log["fitted"], "times_are_used": True}
+        log["has_ambiguous_dates"] = False
+        conventions["choices"] = {"status": ""} | conventions["choices"]
+    conventions["schema"] = schema.to_json()
+    added = {"rejected/indices": rejected.indices, "rejected/indptr": rejected.indptr}
+    return fields | {"conventions": conventions, "log": log}, arrays | added
+
+
+def _schema_of_5(
+    fields: dict[str, Any], events: Events, rule: LikeRule, day_first: bool | None
+) -> Schema:
+    """What its events show of how their columns were read."""
+    columns = {
+        role: Column("id", real=tuple(sorted(set(DOUBTFUL_IDS[role]) & set(fields[f"{role}_ids"]))))
+        for role in ("user", "item")
+    }
+    columns |= {"rating": Column("number"), "weight": Column("number"), "clock": Column("clock")}
+    columns |= {"event": Column("tags"), "text": Column("text")}
+    if events.ratings is not None and rule.reason != CHOSEN:
+        # Zeros that stood for "unrated" have left gaps, and no zero.
+        had_zeros = np.isnan(events.ratings).any() and not (events.ratings == 0).any()
+        codes = unrated_codes(events.ratings)
+        columns["rating"] = Column(
+            "number", missing=("0", *codes) if codes and had_zeros else codes
+        )
+    if events.times is not None:
+        are_dates = 1e8 < np.median(events.times) < 1e10
+        columns["time"] = Column("time", day_first=day_first) if are_dates else Column("counter")
+    names = fields["log"]["columns"]
+    return Schema({n: columns[role].but(role=role) for role, n in names.items() if role in columns})

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import logging
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -16,14 +15,12 @@ from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.data.item_files import filter_of
 from jaxrec.data.reading import Data, read
-from jaxrec.data.side_tables import cells_of
 from jaxrec.errors import InputError, blaming, unknown
-from jaxrec.io.files import number_rows
-from jaxrec.io.names import key_of
+from jaxrec.io.frames import as_frame, number_rows
+from jaxrec.recommender.notes import note
 from jaxrec.recommender.storage import Fitted
 from jaxrec.retrieval.filters import Filters
-
-_log = logging.getLogger(__name__)
+from jaxrec.schema.tables import infer_table, profile_cells
 
 Names: TypeAlias = Iterable[object] | str | int | None
 """One id or title, or several."""
@@ -54,7 +51,9 @@ def build_query(
     if history is not None:
         data = read_history(fitted, history)
         _known_items(fitted, data.item_ids.values)
-        return data.user_ids.values, histories.history_queries(data)
+        return data.user_ids.values, histories.history_queries(data).without_idle_histories(
+            fitted.rankable
+        )
     rows = user_numbers(fitted, users)
     rows = pd.unique(rows) if distinct else rows
     return histories.user_ids.values[rows], histories.queries(rows)
@@ -64,6 +63,7 @@ def filters_of(
     fitted: Fitted, only: Names, exclude: Names, where: Rule = None, max_per: Rule = None
 ) -> Filters:
     """Those that hold for everyone."""
+    only, exclude = _as_filter(only, "only"), _as_filter(exclude, "exclude")
     if isinstance(only, Mapping) or isinstance(exclude, Mapping):
         raise InputError("only and exclude must be lists of items here.")
     if only is None and exclude is None and not (where or max_per):
@@ -71,12 +71,16 @@ def filters_of(
     allowed = np.full(len(fitted.histories.item_ids), only is None)
     with blaming("only"):
         allowed[chosen := _known_items(fitted, _as_list(only), needed=True)] = True
-        if "item" in fitted.tables and fitted.model.personal:
+        if fitted.tables.keys() - {"user"} and fitted.model.personal:
             require_rankable(fitted, chosen)
     with blaming("exclude"):
         allowed[_known_items(fitted, _as_list(exclude))] = False
-    with blaming("where"):
-        allowed &= fitted.item_columns.where(where) if where else True
+    if where:
+        with blaming("where"):
+            met = fitted.item_columns.where(where)
+        allowed &= met.items
+        for message in met.notes:
+            note(message)
     with blaming("max_per"):
         return Filters(allowed, None, fitted.item_columns.caps(max_per) if max_per else ())
 
@@ -85,10 +89,7 @@ def filtered(
     fitted: Fitted, labels: pd.Index, queries: Queries, only: Any, exclude: Any, **rules: Rule
 ) -> tuple[Queries, Filters]:
     """Applies filters, each of which is for everyone or maps some users to their own items."""
-    only, exclude = (
-        filter_of(number_rows(given), kind) if isinstance(given, pd.DataFrame) else given
-        for kind, given in [("only", only), ("exclude", exclude)]
-    )
+    only, exclude = _as_filter(only, "only"), _as_filter(exclude, "exclude")
     own = None
     if isinstance(exclude, Mapping):
         banned = queries.exclude + _own_items(fitted, labels, exclude)[:, :-1]
@@ -98,24 +99,42 @@ def filtered(
     return queries, filters_of(fitted, only, exclude, **rules)._replace(own=own)
 
 
-def own_filter(fitted: Fitted, user: object, given: Any) -> Names:
+def own_filter(fitted: Fitted, user: Any, given: Any, kind: str) -> Names:
     """One user's items, from a filter that may map some users to their own."""
-    if not isinstance(given, Mapping):
-        return given
-    ids = Ids([NEW_USER]) if user is None else fitted.histories.user_ids
-    is_own = ids.find(given) == ids.find([NEW_USER if user is None else user])[0]
-    return next(itertools.compress(given.values(), is_own), None)
+    with blaming(kind):
+        if not isinstance(given := _as_filter(given, kind), Mapping):
+            return given
+        label = (
+            NEW_USER
+            if user is None
+            else fitted.histories.user_ids.listed[user_numbers(fitted, user)[0]]
+        )
+        own = _filtered_users(fitted, pd.Index([label]), list(given)) == 0
+    lists = [_as_list(items) for items in itertools.compress(given.values(), own)]
+    return list(itertools.chain(*lists)) if lists else None
 
 
-def _own_items(fitted: Fitted, labels: pd.Index, given: Mapping[object, Names]) -> sparse.csr_array:
-    """Laid out as `Filters.own` is."""
-    users, catalogue = list(given), len(fitted.histories.item_ids)
+def _as_filter(given: Any, kind: str) -> Any:
+    """A list of items, or a dict of each user's, from those or from a table of either."""
+    is_table = hasattr(given, "columns") and (table := as_frame(given)) is not None
+    return filter_of(number_rows(table), kind) if is_table else given
+
+
+def _filtered_users(fitted: Fitted, labels: pd.Index, users: list[object]) -> np.ndarray:
+    """Where each of a filter's users stands among `labels`, or -1. Knowing none is an error."""
     rows = Ids(labels).find(users)
     if (strangers := (rows < 0) & (fitted.histories.user_ids.find(users) < 0)).any():
         error = unknown("user", users[int(strangers.argmax())], labels, of="a filter")
         if strangers.all():
             raise error
-        _log.warning(f"{error} Left out as unknown: {strangers.sum()} of {len(users)} users.")
+        note(f"{error} Left out as unknown: {strangers.sum()} of {len(users)} users.")
+    return rows
+
+
+def _own_items(fitted: Fitted, labels: pd.Index, given: Mapping[object, Names]) -> sparse.csr_array:
+    """Laid out as `Filters.own` is."""
+    users, catalogue = list(given), len(fitted.histories.item_ids)
+    rows = _filtered_users(fitted, labels, users)
     lists = [_as_list(given[user]) for user in itertools.compress(users, rows >= 0)]
     rows, items = rows[rows >= 0], list(itertools.chain.from_iterable(lists))
     columns = _found_items(fitted, items)
@@ -156,10 +175,14 @@ def one_query(
             _require_reader(fitted)
     with blaming("items"):
         found = _found_items(fitted, _as_list(items))
-    query = fitted.histories.visitor(found[found >= 0], texts)
+    found = found[found >= 0]
+    # Items that nobody has liked, and that no table describes, say nothing of a taste.
+    is_idle = not (fitted.histories.is_liked[found].any() or fitted.rankable[found].any())
+    query = fitted.histories.visitor(found[:0] if is_idle else found, texts)
+    query = query._replace(exclude=np.unique(found)) if is_idle else query
     if texts and query.profiles and not query.profiles.reviews.any():
         outcome = "comes from the items alone" if len(query.likes) else "is not personal"
-        _log.warning(f"The model knows no word of the text, so the list {outcome}.")
+        note(f"The model knows no word of the text, so the list {outcome}.")
     with blaming("profile"):
         return query._replace(attributes=_described(fitted, profile)) if profile else query
 
@@ -172,10 +195,12 @@ def _described(fitted: Fitted, profile: Mapping[str, Any]) -> np.ndarray:
         )
     if not isinstance(profile, Mapping):
         raise InputError("profile must give a value for each of some columns, as in {'age': 30}.")
-    columns = fitted.tables["user"].table.cells.columns
-    for name in (name for name in profile if key_of(str(name)) not in map(key_of, columns)):
-        raise unknown("column", name, columns, of="the profile")
-    return fitted.encoders["user"].encode(cells_of(profile)).dense
+    known, encoder = fitted.tables["user"].table.schema, fitted.encoders["user"]
+    for name in profile:
+        if not known.named(str(name)):
+            raise unknown("column", name, known.columns, of="the profile")
+    cells = profile_cells({str(name): value for name, value in profile.items()})
+    return encoder.encode(infer_table(cells, known).apply(cells), 1).dense
 
 
 def require_rankable(fitted: Fitted, items: np.ndarray) -> None:
@@ -221,7 +246,7 @@ def _found_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray
         error = unknown("item", items[int(columns.argmin())], names)
         if needed and missing == len(columns):
             raise error
-        _log.warning(f"{error} Left out as unknown: {missing} of {len(columns)} items.")
+        note(f"{error} Left out as unknown: {missing} of {len(columns)} items.")
     return columns
 
 

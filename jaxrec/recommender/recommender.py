@@ -14,7 +14,8 @@ import pandas as pd
 
 from jaxrec.data.ids import Ids
 from jaxrec.data.reading import Data, read
-from jaxrec.data.side_tables import IdHint, StoredTable, TableSource, read_side_table
+from jaxrec.data.side_tables import StoredTable
+from jaxrec.data.table_reading import TableSource, read_side_table
 from jaxrec.data.titles import Titles, TitleSource
 from jaxrec.errors import InputError, blaming, without_suggestions
 from jaxrec.evaluation.evaluator import evaluate
@@ -23,6 +24,7 @@ from jaxrec.io import folders
 from jaxrec.options import checked
 from jaxrec.recommender.engine import Engine
 from jaxrec.recommender.listing import all_neighbours, lines, recommendations
+from jaxrec.recommender.notes import note
 from jaxrec.recommender.queries import (
     Names,
     Rule,
@@ -37,7 +39,7 @@ from jaxrec.recommender.queries import (
     require_rankable,
     user_numbers,
 )
-from jaxrec.recommender.storage import Fitted, from_parts, path_digest, to_parts
+from jaxrec.recommender.storage import STOCK, Fitted, from_parts, path_digest, to_parts
 from jaxrec.reporting import figures, page
 from jaxrec.retrieval.lists import in_batches
 from jaxrec.retrieval.reasons import effects
@@ -86,12 +88,13 @@ class Recommender(Fitted):
         A column replaces any of its name, and is empty for an item that the table lacks. Nothing
         is learned from it; for that there is `update`.
         """
-        hint = IdHint(self.item_ids, self.log.columns.get("item", "") if self.log else "")
-        given = read_side_table(table, "item", hint, encoding)
-        kept = self.tables["item"].table if "item" in self.tables else None
-        tables = self.tables | {"item": StoredTable(given.over(kept, self.item_ids).to_bytes())}
+        given = read_side_table(table, "item", self.rule_table_hint(), encoding, "rules")
+        stock = kept.replaced(given) if (kept := self.table(STOCK)) else given
         return self._changed(
-            tables=tables, titles=Titles.in_table(given, self.item_ids, self.titles)
+            tables=self.tables | {STOCK: StoredTable(stock.to_bytes())},
+            titles=Titles.first_of(
+                self.item_ids, Titles.in_table(given, self.item_ids), self.titles
+            ),
         )
 
     def with_index(self, recall: float = 0.95) -> Self:
@@ -118,6 +121,9 @@ class Recommender(Fitted):
         events: "Data | None" = None,
         item_table: "TableSource | None" = None,
         user_table: "TableSource | None" = None,
+        *,
+        titles: "TitleSource | None" = None,
+        replace: bool = False,
         **reading: Any,
     ) -> Self:
         """A new recommender that also knows these events, users and items. This one is unchanged.
@@ -129,12 +135,16 @@ class Recommender(Fitted):
             events: new rows with the columns of the training data, in any form that `read` takes.
             item_table: rows for new items, or new cells for known ones.
             user_table: the same for users.
+            titles: names for some items, in any form that `read_titles` takes.
+            replace: whether the rows correct any events of the same user, item and time, in place
+                of adding to them.
             **reading: as in `read`.
         """
         from jaxrec.recommender.updating import updated  # Ranking needs none of training.
 
         require_own_process()
-        result = updated(self, events, {"user": user_table, "item": item_table}, reading)
+        tables = {"user": user_table, "item": item_table}
+        result = updated(self, events, tables, titles, replace, reading)
         if result.refit_is_due:
             _log.warning(
                 f"A refit is due: updates have added {result.added_share:.0%} to the events of "
@@ -180,7 +190,7 @@ class Recommender(Fitted):
             exclude: items never to list; or a dict from some users to their own.
             where: conditions on the item table, as in `{"category": "Toys", "price": {"<": 20}}`.
             max_per: the most items in a list that share a value, as in `{"brand": 2}`.
-            allow_seen: whether a user's own items may be listed.
+            allow_seen: whether a user's own items may be listed, but for those that they rejected.
             explain: whether to name the main cause of each line, as `Recommender.explain` does.
 
         Returns:
@@ -222,11 +232,18 @@ class Recommender(Fitted):
             k = checked("k", k, int, least=1)
         with without_suggestions():
             query = one_query(self, user, items, text, profile)
-            only, exclude = (own_filter(self, user, each) for each in (only, exclude))
+            only, exclude = (
+                own_filter(self, user, only, "only"),
+                own_filter(self, user, exclude, "exclude"),
+            )
             allowed, _, caps = filters_of(self, only, exclude, where, max_per)
-        query = query._replace(exclude=query.exclude[:0]) if allow_seen else query
+        if allow_seen:
+            query = query._replace(exclude=self.histories.rejected_by(query.user))
         (engine := self._engine).compile()
         ranked, scores = engine.rank(query, min(k, len(self.item_ids)), allowed, caps)
+        is_anyone = any(each is not None for each in (user, items, text, profile))
+        if is_anyone and engine.are_popular(ranked[None], scores[None])[0]:
+            note("There is no usable history, so the list is of popular items.")
         ids = self.item_ids.listed
         return [(ids[n], score) for n, score in zip(ranked.tolist(), scores.tolist(), strict=True)]
 
@@ -390,7 +407,8 @@ class Recommender(Fitted):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a model folder. It replaces a model, but never a folder of something else."""
         if is_writer():
-            folders.write(folder, *to_parts(self), figures.of_fit(self.name, self.training))
+            parts, report = to_parts(self), figures.of_fit(self.name, self.training)
+            folders.write(folder, *parts, report, is_update=bool(self.log and self.log.updates))
 
     def was_fitted_on(self, path: str | os.PathLike[str]) -> bool:
         """Whether that file held some of its training data."""

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,16 +24,21 @@ from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Conventions, Interactions, Source
 from jaxrec.data.ratings import LikeRule
 from jaxrec.data.side_tables import SideTable, StoredTable
+from jaxrec.data.table_reading import TableHint
 from jaxrec.data.timeline import Scales
 from jaxrec.data.titles import Titles
 from jaxrec.ensemble.plan import named_parts
 from jaxrec.errors import InputError
 from jaxrec.recommender.migrations import migrated
 from jaxrec.retrieval.rules import ItemColumns
+from jaxrec.schema.schema import Schema
 from jaxrec.text.attributes import Attributes, TableEncoder
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
 from jaxrec.training.devices import Layout, device_memory
+
+STOCK = "stock"
+"""The table of columns that only rules read, which `with_item_table` gives."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +58,7 @@ class Fitted:
     log: EventLog | None = None
     """What an update adds to. A folder of a format before 5 has none."""
     tables: dict[str, StoredTable] = dataclasses.field(default_factory=dict)
-    """The `user` table and the `item` table, as far as there are any."""
+    """The `user` table, the `item` table and the `STOCK`, as far as there are any."""
     encoders: dict[str, TableEncoder] = dataclasses.field(default_factory=dict)
     """For each of those that the model has learned from."""
 
@@ -76,13 +82,29 @@ class Fitted:
 
     @cached_property
     def item_columns(self) -> ItemColumns:
-        if "item" not in self.tables:
+        if not (tables := [table for table in map(self.table, ("item", STOCK)) if table]):
             raise InputError("A rule on a column needs an item table. Give one as item_table.")
-        return ItemColumns(self.tables["item"].table, self.histories.item_ids)
+        return ItemColumns(tables, self.histories.item_ids)
+
+    def table(self, name: str) -> SideTable | None:
+        return self.tables[name].table if name in self.tables else None
+
+    def rule_table_hint(self) -> TableHint:
+        """What is known of a table that is to replace some columns of the item table."""
+        tables = filter(None, map(self.table, ("item", STOCK)))
+        known = Schema({name: c for table in tables for name, c in table.schema.columns.items()})
+        return TableHint(
+            self.histories.item_ids, self.conventions.schema.roles.get("item", ""), known
+        )
 
 
-def stored_tables(data: Interactions) -> dict[str, StoredTable]:
-    tables = {"user": data.user_table, "item": data.item_table}
+def stored_tables(
+    data: Interactions, encoders: Mapping[str, TableEncoder]
+) -> dict[str, StoredTable]:
+    """Rules may name any column of the items. Of people, only what the model reads is kept."""
+    read = encoders["user"].names if "user" in encoders else ()
+    users = data.user_table and data.user_table.emptied(but=read)
+    tables = {"user": users, "item": data.item_table}
     return {role: StoredTable(table.to_bytes()) for role, table in tables.items() if table}
 
 
@@ -95,7 +117,8 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     fields: dict[str, Any] = {
         "model": fitted.name,
         "options": fitted.model.options,
-        "conventions": dataclasses.asdict(fitted.conventions),
+        "conventions": dataclasses.asdict(fitted.conventions)
+        | {"schema": fitted.conventions.schema.to_json()},
         "training": dataclasses.asdict(fitted.training),
         "user_ids": histories.user_ids.values.tolist(),
         "item_ids": histories.item_ids.values.tolist(),
@@ -106,7 +129,11 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     }
     tree: dict[str, Any] = {"state": fitted.state} | {
         name: {"indptr": matrix.indptr, "indices": matrix.indices}
-        for name, matrix in [("likes", histories.likes), ("seen", histories.seen)]
+        for name, matrix in [
+            ("likes", histories.likes),
+            ("seen", histories.seen),
+            ("rejected", histories.rejected),
+        ]
     }
     if fitted.fallback is not None:
         tree["fallback"] = fitted.fallback
@@ -133,28 +160,30 @@ def from_parts(
     _require_registered(fields)
     tree = nested(arrays)
     user_ids, item_ids = Ids(fields["user_ids"]), Ids(fields["item_ids"])
-    likes, seen = (
+    likes, seen, rejected = (
         sparse.csr_array(
             (np.ones(len(part["indices"]), np.float32), part["indices"], part["indptr"]),
             shape=(len(user_ids), len(item_ids)),
         )
-        for part in (tree["likes"], tree["seen"])
+        for part in (tree["likes"], tree["seen"], tree["rejected"])
     )
     profiles = Profiles(**tree["profiles"]) if "profiles" in tree else None
     reader = TextReader.from_parts(fields["text"], tree["text"]) if "text" in tree else None
     scales = Scales(**tree["scales"]) if "scales" in tree else None
     conventions = fields["conventions"]
+    rule, schema = LikeRule(**conventions["rule"]), Schema.from_json(conventions["schema"])
     return Fitted(
         fields["model"],
         configure(fields["model"], fields["options"]),
         _placed(tree.get("state", {}), likes.shape, split_layers),
         Training.from_fields(fields["training"]),
-        Conventions(**conventions | {"rule": LikeRule(**conventions["rule"])}),
+        Conventions(**conventions | {"rule": rule, "schema": schema}),
         UserHistories(
             user_ids,
             item_ids,
             likes,
             seen,
+            rejected,
             profiles,
             reader,
             tree.get("recency"),

@@ -8,15 +8,15 @@ import numpy as np
 
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Earlier, TrainingData
-from jaxrec.data.event_log import EventLog, with_later_events
 from jaxrec.data.events import Events
 from jaxrec.data.interactions import Interactions
+from jaxrec.data.nights import Joined, joined
 from jaxrec.data.reading import Data, read
-from jaxrec.data.side_tables import SideTable, TableSource, read_side_table
-from jaxrec.data.titles import Titles
-from jaxrec.errors import InputError
-from jaxrec.io.columns import ROLES
-from jaxrec.recommender.storage import Fitted, input_digests, stored_tables
+from jaxrec.data.side_tables import SideTable, StoredTable
+from jaxrec.data.table_reading import TableHint, TableSource, read_side_table
+from jaxrec.data.titles import Titles, TitleSource, read_titles
+from jaxrec.errors import InputError, NoRows
+from jaxrec.recommender.storage import STOCK, Fitted, input_digests, stored_tables
 from jaxrec.retrieval.scorer import fallback_scores
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.side import SideFeatures
@@ -26,7 +26,6 @@ from jaxrec.training.warm_start import lost_priors
 
 _log = logging.getLogger(__name__)
 
-_ENOUGH_TO_JUDGE = 50
 _F = TypeVar("_F", bound=Fitted)
 
 
@@ -34,6 +33,8 @@ def updated(
     fitted: _F,
     events: "Data | None",
     tables: "dict[str, TableSource | None]",
+    titles: "TitleSource | None",
+    replace: bool,
     reading: dict[str, Any],
 ) -> _F:
     if not (log := fitted.log):
@@ -41,28 +42,43 @@ def updated(
             "This model was saved without its events, by an earlier jaxrec. Fit it once more, and "
             "it can be updated from then on."
         )
-    if events is None and all(table is None for table in tables.values()):
+    if all(given is None for given in (events, titles, *tables.values())):
         raise InputError("Give new events, an item_table or a user_table.")
-    before = fitted.histories
+    before, encoding = fitted.histories, reading.get("encoding", "utf-8")
     data = log.interactions(before.user_ids, before.item_ids, fitted.conventions)
-    later, added = None, log.events.take(np.zeros(0, int))
-    if events is not None:
-        # One night's rows are too few to tell a column's meaning by, so the fit's columns stand.
-        found = {role: name for role, name in log.columns.items() if role in ROLES}
-        conventions = dataclasses.replace(
-            fitted.conventions, choices=found | fitted.conventions.choices
-        )
-        later = read(events, conventions=conventions, **reading)
-        _check_ids(before, later)
-        data, added = with_later_events(data, later)
-        if repeats := len(later.events) - len(added):
-            _log.info(f"Events that the model already had, which count once: {repeats}.")
-    users, items = (
-        _table(fitted, data, role, tables[role], later, reading) for role in ("user", "item")
+    night = None if events is None else _night(events, fitted, reading)
+    data, added, removed = (
+        joined(data, night, replace) if night else Joined(data, log.events.take(np.zeros(0, int)))
     )
-    data = data.with_tables(users, items)
-    if not len(added) and all(_is_unchanged(fitted, data, role) for role in tables):
-        return fitted
+    if night and (repeats := len(night.events) - len(added)):
+        _log.info(f"Events that the model already had, which count once: {repeats}.")
+    given = {
+        role: _table(
+            fitted,
+            data,
+            role,
+            getattr(night, f"{role}_table", None) if source is None else source,
+            encoding,
+        )
+        for role, source in tables.items()
+    }
+    data = data.with_tables(
+        *(_merged(fitted.table(role), given[role]) for role in ("user", "item"))
+    )
+    stored = stored_tables(data, fitted.encoders)
+    is_same = not (len(added) or removed) and data.shape == before.likes.shape
+    is_same = is_same and all(_is_unchanged(fitted, role, table) for role, table in stored.items())
+    inputs = *fitted.inputs, *input_digests(night.source if night else None, *given.values())
+    changes: dict[str, Any] = {
+        "conventions": data.conventions,
+        "titles": _titles(fitted, data, titles, encoding),
+        "inputs": tuple(dict.fromkeys(inputs)),
+        "log": log.after_update(data),
+        "tables": stored | _stock(fitted, given["item"]),
+    }
+    if is_same:
+        _log.info("There is nothing new to learn from.")
+        return dataclasses.replace(fitted, **changes)
 
     run = Run(fitted.training.seed, validation=0, protocol=log.protocol)
     training = TrainingData(
@@ -73,57 +89,77 @@ def updated(
     require_finite(state)
     new_users, new_items = np.subtract(data.shape, earlier.shape)
     _log.info(f"Added {len(added)} events, {new_users} users and {new_items} items.")
-    inputs = *fitted.inputs, *input_digests(later.source if later else None, users, items)
     return dataclasses.replace(
         fitted,
         state=run.layout(data.shape).for_scoring(state),
         histories=UserHistories.of(data, fitted.model, training.side, log.protocol),
-        titles=Titles.in_table(items, data.item_ids, fitted.titles),
         fallback=fallback_scores(data, log.protocol),
-        inputs=tuple(dict.fromkeys(inputs)),
-        log=EventLog.of(data, log.protocol, log.fitted),
-        tables=stored_tables(data),
+        **changes,
     )
 
 
-def _check_ids(before: UserHistories, later: Interactions) -> None:
-    """Ids in another form would all join as new ones, in silence."""
-    if len(later.item_ids) > _ENOUGH_TO_JUDGE and all(
-        (ours.find(theirs) < 0).all()
-        for ours, theirs in [(before.item_ids, later.item_ids), (before.user_ids, later.user_ids)]
-    ):
-        raise InputError(
-            "The model knows no user and no item of the new events. They have items like "
-            f"{later.item_ids.values[:2].tolist()}, and it has "
-            f"{before.item_ids.values[:2].tolist()}."
-        )
+def _night(events: Data, fitted: Fitted, reading: dict[str, Any]) -> Interactions | None:
+    conventions, log = fitted.conventions, fitted.log
+    if log and log.events.times is None and not log.has_ambiguous_dates:
+        conventions = dataclasses.replace(conventions, choices=conventions.choices | {"time": ""})
+    try:
+        return read(events, conventions=conventions, night=True, **reading)
+    except NoRows as error:
+        _log.warning(f"There are no new events. {error}")
+        return None
 
 
 def _table(
-    fitted: Fitted,
-    data: Interactions,
-    role: str,
-    source: "TableSource | None",
-    later: Interactions | None,
-    reading: dict[str, Any],
+    fitted: Fitted, data: Interactions, role: str, source: "TableSource | None", encoding: str
 ) -> SideTable | None:
-    """The model's table, with the rows of any new one."""
-    kept = fitted.tables[role].table if role in fitted.tables else None
-    source = getattr(later, f"{role}_table", None) if source is None else source
+    """The new rows, read by the schema of the model's table."""
     if source is None:
-        return kept
-    encoding = reading.get("encoding", "utf-8")
-    new = read_side_table(source, role, data.id_hint(role), encoding, all_new=True)
+        return None
+    kept = fitted.table(role)
+    hint = TableHint.of(data, role, kept.schema if kept else None)
+    try:
+        new = read_side_table(source, role, hint, encoding, "update")
+    except NoRows as error:
+        _log.warning(f"There are no new {role}s. {error}")
+        return None
     if role not in fitted.encoders:
         _log.warning(
             f"The model has learned from no {role} table. Fit it with one to use features."
         )
-    return kept.updated(new) if kept else new
+    return new
 
 
-def _is_unchanged(fitted: Fitted, data: Interactions, role: str) -> bool:
-    table, kept = getattr(data, f"{role}_table"), fitted.tables.get(role)
-    return table is None or bool(kept and np.array_equal(table.to_bytes(), kept.parquet))
+def _merged(kept: SideTable | None, new: SideTable | None) -> SideTable | None:
+    return kept.updated(new) if kept and new else kept or new
+
+
+def _is_unchanged(fitted: Fitted, role: str, table: StoredTable) -> bool:
+    """Whether the features that the model learns from are."""
+    return role not in fitted.encoders or np.array_equal(table.parquet, fitted.tables[role].parquet)
+
+
+def _stock(fitted: Fitted, new: SideTable | None) -> dict[str, StoredTable]:
+    """The columns that `with_item_table` gave, with any newer cells of theirs."""
+    if not (stock := fitted.table(STOCK)):
+        return {}
+    newer = [name for name in new.cells if stock.schema.named(name)] if new else []
+    return {
+        STOCK: StoredTable((stock.updated(new.only(newer)) if new and newer else stock).to_bytes())
+    }
+
+
+def _titles(
+    fitted: Fitted, data: Interactions, given: "TitleSource | None", encoding: str
+) -> Titles | None:
+    """Titles that were given apart from the item table are not changed by one."""
+    ids, old = data.item_ids, fitted.titles
+    return Titles.first_of(
+        ids,
+        None if given is None else Titles.found(read_titles(given, encoding, ids), ids),
+        old and old.unlike(Titles.in_table(fitted.table("item"), old.ids)),
+        Titles.in_table(data.item_table, ids),
+        old,
+    )
 
 
 def _side(fitted: Fitted, data: Interactions, added: Events) -> SideFeatures:

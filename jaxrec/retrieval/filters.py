@@ -29,7 +29,7 @@ class Filters(NamedTuple):
             return self.allowed
         return own[:-1] if self.allowed is None else own[:-1] & self.allowed
 
-    def for_rows(self, rows: slice) -> Self:
+    def for_rows(self, rows: slice | np.ndarray) -> Self:
         return self if self.own is None else self._replace(own=self.own[rows])
 
 

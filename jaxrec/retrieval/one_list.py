@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy import sparse
 
 from jaxrec.base.one_query import OneQuery
 from jaxrec.base.query import Query
@@ -29,9 +30,12 @@ _GROWTH = 8
 class Cap(NamedTuple):
     """At most so many items of one group in a list."""
 
-    groups: np.ndarray
-    """`[items]`, the group of each; -1 for an item that is in none."""
+    groups: sparse.csr_array
+    """`[items, groups]`. An item may be in several, or in none."""
     most: int
+
+    def groups_of(self, item: int) -> list[int]:
+        return self.groups.indices[self.groups.indptr[item] : self.groups.indptr[item + 1]].tolist()
 
 
 class OneScorer:
@@ -100,16 +104,17 @@ def best_items(
     while len(chosen) < k and len(ranked := _top(scores, 4 * k)):
         for item in ranked.tolist():
             uses = [
-                (count, cap.groups[item], cap.most) for count, cap in zip(counts, caps, strict=True)
+                (count, cap, cap.groups_of(item)) for count, cap in zip(counts, caps, strict=True)
             ]
-            if all(group < 0 or count[group] < most for count, group, most in uses):
+            if all(count[group] < cap.most for count, cap, groups in uses for group in groups):
                 chosen.append(item)
-                for count, group, _ in uses:
-                    count[group] += 1
+                for count, _, groups in uses:
+                    count.update(groups)
         scores[ranked] = -np.inf
         for count, cap in zip(counts, caps, strict=True):  # So that a huge group is passed at once.
-            full = [group for group, used in count.items() if group >= 0 and used >= cap.most]
-            scores[np.isin(cap.groups, full)] = -np.inf
+            is_full = np.zeros(cap.groups.shape[1], np.float32)
+            is_full[[group for group, used in count.items() if used >= cap.most]] = 1
+            scores[cap.groups @ is_full > 0] = -np.inf
     return np.array(chosen[:k], int)
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +16,7 @@ from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
 from jaxrec.errors import InputError, without_suggestions
+from jaxrec.recommender.notes import collecting_notes
 from jaxrec.recommender.recommender import Recommender
 from jaxrec.serving.guard import Guard, refusal
 from jaxrec.serving.live import LiveModel
@@ -37,22 +38,23 @@ def application(live: LiveModel, token: str | None = None) -> FastAPI:
     @app.post("/recommend", **_LISTING)
     async def recommend(request: Recommend) -> Response:
         """The best items for a known user, or for a visitor."""
-        model = live.current
-        return _lines(model, await run_in_threadpool(model.recommend_one, **vars(request)))
+        with collecting_notes() as notes:
+            pairs = await run_in_threadpool((model := live.current).recommend_one, **vars(request))
+        return _lines(model, pairs, notes)
 
     @app.post("/similar", **_LISTING)
     def similar(request: Similar) -> Response:
         """The items that are most like one."""
-        with without_suggestions():
+        with without_suggestions(), collecting_notes() as notes:
             table = (model := live.current).similar(**vars(request))
-        return _lines(model, zip(table["item"], table["score"], strict=True))
+        return _lines(model, zip(table["item"], table["score"], strict=True), notes)
 
     @app.post("/explain", **_LISTING)
     def explain(request: Explain) -> Response:
         """The likes that do most to recommend an item to a user or a visitor."""
-        with without_suggestions():
+        with without_suggestions(), collecting_notes() as notes:
             table = (model := live.current).explain(**vars(request))
-        return _lines(model, zip(table["item"], table["effect"], strict=True))
+        return _lines(model, zip(table["item"], table["effect"], strict=True), notes)
 
     @app.get("/search", **_LISTING)
     def search(q: Annotated[str, Query(max_length=200)] = "") -> Response:
@@ -103,12 +105,14 @@ def application(live: LiveModel, token: str | None = None) -> FastAPI:
     return app
 
 
-def _lines(model: Recommender, pairs: Iterable[tuple[Any, Any]]) -> Response:
+def _lines(
+    model: Recommender, pairs: Iterable[tuple[Any, Any]], notes: Sequence[str] = ()
+) -> Response:
     lines = [{"item": item, "score": float(score)} for item, score in pairs]
     if model.titles:
         titles = model.titles.values[model.item_ids.find(line["item"] for line in lines)]
         lines = [line | {"title": title} for line, title in zip(lines, titles, strict=True)]
-    return JSONResponse({"items": lines})
+    return JSONResponse({"items": lines, "notes": notes} if notes else {"items": lines})
 
 
 @dataclasses.dataclass(eq=False)

@@ -62,6 +62,7 @@ class Line(BaseModel):
 
 class Lines(BaseModel):
     items: list[Line]
+    notes: list[str] = Field([], description="Only if there are any, as when no item has a value.")
 
 
 class Refusal(BaseModel):

@@ -55,8 +55,6 @@ def serve(
 
     address = host, checked("port", port, int, least=0, below=2**16)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    # A visitor's unknown item is ordinary here, and would fill the log.
-    logging.getLogger("jaxrec.recommender.queries").setLevel(logging.ERROR)
     with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
         listener.bind(address)  # Before the model is loaded, so that a port in use fails at once.

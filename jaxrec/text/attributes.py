@@ -5,20 +5,22 @@ an item table counts, and they are those of the one `Interactions` that is given
 """
 
 import dataclasses
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.side_tables import SideTable
 from jaxrec.data.spectrum import leading_vectors
-from jaxrec.text.columns import Column, fit_columns
+from jaxrec.schema.column import Typed
+from jaxrec.text.columns import ColumnFeatures, fit_columns
 
 _AXES, _PRIOR_WIDTH = 256, 128
+_FEWEST_SHARING = 0.25
 _PAIRS, _RIDGE_PENALTY = 40_000, 3.0
 # In standard deviations, how much more alike a useful column makes two items of one user, or two
 # users of one item.
@@ -29,18 +31,25 @@ _LEAST_EFFECT = {"item": 0.06, "user": 0.03}
 class TableEncoder:
     """The columns, and the main directions of their joined features."""
 
-    columns: list[Column]
+    columns: list[ColumnFeatures]
     axes: np.ndarray
     """`[features, axes]`."""
     powers: np.ndarray
     """`[axes]`, the sum of squares along each."""
 
-    def encode(self, cells: pd.DataFrame) -> "Attributes":
-        return Attributes(self, _joined(self.columns, [c.encode(cells) for c in self.columns]))
+    @property
+    def names(self) -> set[str]:
+        """The columns of the table that it reads."""
+        return {name for column in self.columns for name in column.names}
+
+    def encode(self, table: Mapping[str, Typed], height: int) -> "Attributes":
+        parts = [column.encode(table, height) for column in self.columns]
+        return Attributes(self, _joined(self.columns, parts))
 
     def aligned(self, table: SideTable, ids: Ids) -> "Attributes":
         """A row for each of `ids`, of zeros if the table lacks it."""
-        return Attributes(self, _aligned(self.encode(table.cells).rows, table.ids.find(ids)))
+        rows = self.encode(table.columns, len(table.ids)).rows
+        return Attributes(self, _aligned(rows, table.ids.find(ids)))
 
     def to_parts(self) -> tuple[list[Any], dict[str, np.ndarray]]:
         """What goes in a manifest, and the arrays."""
@@ -48,7 +57,7 @@ class TableEncoder:
 
     @classmethod
     def from_parts(cls, columns: list[Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls([Column(**column) for column in columns], **arrays)
+        return cls([ColumnFeatures(**column) for column in columns], **arrays)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -90,10 +99,19 @@ def attributes_of(data: Interactions, role: str) -> Attributes | None:
 
 
 def _fit(table: SideTable, ids: Ids, likes: sparse.csr_array, role: str) -> Attributes | None:
-    if not (columns := fit_columns(table.cells)):
+    columns, of_items = fit_columns(table.columns), role == "item"
+    parts = [column.encode(table.columns, len(table.ids)) for column in columns]
+    if not of_items:
+        shared = [
+            n
+            for n, (c, p) in enumerate(zip(columns, parts, strict=True))
+            if not _is_personal(table, c, p)
+        ]
+        columns, parts = [columns[n] for n in shared], [parts[n] for n in shared]
+    if not columns:
         return None
-    places, of_items = table.ids.find(ids), role == "item"
-    parts = [_aligned(column.encode(table.cells), places) for column in columns]
+    places = table.ids.find(ids)
+    parts = [_aligned(part, places) for part in parts]
     effects = _effects(parts, likes if of_items else likes.T.tocsr(), _LEAST_EFFECT[role])
     # A user's features must mean the same to every model that is asked about them.
     weights = effects if of_items and effects.any() else np.ones(len(columns))
@@ -106,6 +124,12 @@ def _fit(table: SideTable, ids: Ids, likes: sparse.csr_array, role: str) -> Attr
     powers = np.sum((liked @ axes) ** 2, axis=0)
     encoder = TableEncoder(columns, axes[:, powers > 0], powers[powers > 0])
     return Attributes(encoder, rows, bool(effects.any()))
+
+
+def _is_personal(table: SideTable, column: ColumnFeatures, rows: sparse.csr_array) -> bool:
+    """Whether a user's cell is nearly always theirs alone, as an address is, and shares no term."""
+    filled = table.columns[column.names[0]].is_filled.sum()
+    return np.count_nonzero(np.diff(rows.indptr)) < _FEWEST_SHARING * filled
 
 
 def _effects(parts: list[sparse.csr_array], likes: sparse.csr_array, least: float) -> np.ndarray:
@@ -131,7 +155,7 @@ def _effects(parts: list[sparse.csr_array], likes: sparse.csr_array, least: floa
     return np.where(effects + doubt > least, np.maximum(effects, 0), 0)
 
 
-def _joined(columns: list[Column], parts: list[sparse.csr_array]) -> sparse.csr_array:
+def _joined(columns: list[ColumnFeatures], parts: list[sparse.csr_array]) -> sparse.csr_array:
     scaled = [column.weight**0.5 * part for column, part in zip(columns, parts, strict=True)]
     return sparse.hstack(scaled, "csr", np.float32)
 

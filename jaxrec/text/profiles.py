@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jaxrec.data.ids import Ids, id_text
+from jaxrec.data.ids import Ids
 from jaxrec.errors import InputError, unknown
+from jaxrec.io.cells import cell_text
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Priors(NamedTuple):
 
     def arranged(self, ids: Ids, role: str) -> Profiles:
         """The priors in the order of `ids`, which are those of a `role`, user or item."""
-        given = pd.Index([id_text(value) for value in self.ids])
+        given = pd.Index([cell_text(value) for value in self.ids])
         try:
             mean = np.asarray(self.mean, np.float32)
             variance = np.broadcast_to(np.asarray(self.variance, np.float32), mean.shape)

@@ -5,22 +5,14 @@ import html
 import re
 import unicodedata
 
+from jaxrec.schema.tags import fold
+
 # Reviews scraped from a page keep their tags, and some keep their line breaks as a literal \n.
 _MARKUP = re.compile(r"</?(?:br|p|div|span|a|b|i|u|em|strong|ul|ol|li)\b[^<>]{0,500}>|\\n", re.I)
-# Accents, and the invisible soft hyphen, joiners and variation selectors.
-_IGNORED = re.compile("[\u0300-\u036f\xad\u200c\u200d\ufe00-\ufe0f]")
 # Thai, Lao, Myanmar, Khmer, kana and Han, which are written without spaces.
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]+)"
 )
-
-
-def fold(text: str) -> str:
-    """The text without case or accents, so that each spelling of a word is the same word."""
-    if text.isascii():
-        return text.lower()
-    bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text)).casefold()
-    return unicodedata.normalize("NFC", bare)
 
 
 def tokenize(text: str) -> list[str]:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from jaxrec.errors import InputError
-from jaxrec.text.tokens import fold, tokenize
+from jaxrec.schema.tags import fold
+from jaxrec.text.tokens import tokenize
 
 _DOWNLOAD_NAME = re.compile(r"(glove|word2vec|fasttext|conceptnet)(-[a-z0-9]+)+")
 # Words that no review uses are kept, for later queries, only if they are this common.

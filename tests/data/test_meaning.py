@@ -132,7 +132,7 @@ def test_kinds_of_event_have_weights_and_a_rejection_stands_until_more_than_a_lo
     assert data.events.weights.tolist() == [1, 1, 0, 1, 5, 0, 0, 5, 0]
     weights = "view:0,purchase:2,dislike:0,return:0,impression:0"
     assert likes(jaxrec.read(log, event_weights=weights)) == {("1", "d")}
-    with pytest.raises(jaxrec.InputError, match=r"no weight: \['dislike'"):
+    with pytest.raises(jaxrec.InputError, match=r"no weight: \['dislike'.*dislike:0"):
         jaxrec.read(log, event_weights={"view": 1})
 
 

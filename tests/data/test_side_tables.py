@@ -4,7 +4,7 @@ import pytest
 
 import jaxrec
 from jaxrec.text.attributes import attributes_of
-from jaxrec.text.columns import fit_columns, numbers
+from jaxrec.text.columns import fit_columns
 
 EVENTS = pd.DataFrame({"user": [1, 1, 2], "sku": [7, 8, 8]})
 TABLE = pd.DataFrame(
@@ -55,31 +55,18 @@ def test_each_column_is_read_as_what_it_is():
             **{f"v{n}": rng.random(60) for n in range(8)},
         }
     )
-    columns = fit_columns(jaxrec.read(EVENTS, item_table=table).item_table.cells)
+    typed = jaxrec.read(EVENTS, item_table=table).item_table.columns
+    columns = fit_columns(typed)
     assert [c.kind for c in columns] == ["title", "tags", "tags", "number", "number", "vector"]
     assert set(columns[1].terms) == {"film noir", "drama", "science fiction"}
     assert columns[3].values[0] == 1000.5
-    assert not columns[1].encode(pd.DataFrame({"Genres": ["Opera", None]})).nnz
+    assert not columns[1].encode({"Genres": typed["genres"].column.read_values(["Opera"])}, 1).nnz
 
 
-def test_amounts_with_decimal_commas():
-    assert numbers(pd.Series(["1.299,00 €", "4,5", "1 200", "\uff11\uff12"])).tolist() == [
-        1299,
-        4.5,
-        1200,
-        12,
-    ]
-
-
-def test_dates_in_any_form_are_amounts_unless_they_are_ambiguous():
-    for cells in (
-        ["2024-01-13", "2024-02-01"],
-        ["13.01.2024", "01.02.2024"],
-        ["13 Jan 2024", "1 Feb 2024"],
-    ):
-        assert np.diff(numbers(pd.Series(cells))) == 19 * 86_400
+def test_ambiguous_dates_are_no_feature():
+    table = pd.DataFrame({"sku": [7, 8], "added": ["01/02/2024", "03/04/2024"]})
     with pytest.raises(jaxrec.InputError, match="day first or month first"):
-        numbers(pd.Series(["01/02/2024", "03/04/2024"]))
+        attributes_of(jaxrec.read(EVENTS, item_table=table), "item")
 
 
 @pytest.mark.parametrize(

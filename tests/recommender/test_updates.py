@@ -69,7 +69,7 @@ def test_numbers_and_text_join_as_ids():
     rec = jaxrec.fit(pd.DataFrame({"user": [1, 2], "item": [5, 6]}), "popular")
     updated = rec.update(pd.DataFrame({"user": ["2", "3"], "item": ["5", "x"]}))
     assert updated.user_ids.values.tolist() == [1, 2, 3]
-    assert updated.item_ids.values.tolist() == ["5", "6", "x"]
+    assert updated.item_ids.values.tolist() == [5, 6, "x"]
 
 
 def test_the_command_saves_in_place_and_a_failure_leaves_the_model(halves, cli, tmp_path):

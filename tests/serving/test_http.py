@@ -161,3 +161,10 @@ def test_sigterm_stops_the_server_though_a_client_has_stalled(folder):
                 assert server.wait(60) in (0, -signal.SIGTERM)
         finally:
             server.kill()
+
+
+def test_an_answer_carries_its_notes(client):
+    assert "notes" not in client.post("recommend", json={"user": "u1"}).json()
+    answer = client.post("recommend", json={"user": "u1", "where": {"size": 999}}).json()
+    assert answer["items"] == [] and "No item has size=999" in answer["notes"][0]
+    assert "popular" in client.post("recommend", json={"items": ["?"]}).json()["notes"][-1]

@@ -1,25 +1,29 @@
 """The meaning of columns that have no names: user, item, rating and time, if their values agree."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 import numpy as np
 import pandas as pd
 
 from jaxrec.errors import InputError
-from jaxrec.io.cells import NUMBER, codes_of, describes, parse_ratings, share_matching
-from jaxrec.io.kinds import holds_events
-from jaxrec.io.times import holds_dates
+from jaxrec.io.cells import codes_of, describes, share_matching
+from jaxrec.schema.column import Column
+from jaxrec.schema.guesses import holds_dates, holds_numbers
+from jaxrec.schema.kinds import holds_events
+from jaxrec.schema.schema import Schema
 
 _AMAZON_ITEM, _AMAZON_USER = r"B[0-9A-Z]{9}|\d{9}[\dX]", r"A[0-9A-Z]{8,30}"
 _FEW_VALUES = 12
 
 
-def by_position(table: pd.DataFrame, chosen: Mapping[str, str]) -> dict[str, str]:
+def by_position(
+    table: pd.DataFrame, chosen: Mapping[str, str], ignored: Set[str]
+) -> dict[str, str]:
     """The column for each role, where `chosen` does not already say."""
     roles, names = dict(chosen), list(table.columns)
 
     def offer(role: str, name: str) -> bool:
-        if is_free := role not in roles and name not in roles.values():
+        if is_free := role not in roles and name not in {*roles.values(), *ignored}:
             roles[role] = name
         return is_free
 
@@ -51,16 +55,11 @@ def by_position(table: pd.DataFrame, chosen: Mapping[str, str]) -> dict[str, str
 
 def _is_time(column: pd.Series) -> bool:
     """Long numbers may be ids, but not if they also rise row by row, as a log's times do."""
-    if not holds_dates(column):
+    if not holds_dates(column, serials=False):
         return False
-    numbers = pd.to_numeric(column.head(1000), errors="coerce")
-    if numbers.isna().all() or pd.api.types.is_datetime64_any_dtype(column):
-        return True
-    return (
-        len(numbers) > 20
-        and numbers.nunique() > 0.9 * len(numbers)
-        and numbers.is_monotonic_increasing
-    )
+    numbers = _numbers(column.head(1000))
+    are_varied = len(numbers) > 20 and len(np.unique(numbers)) > 0.9 * len(numbers)
+    return bool(np.isnan(numbers).all() or (are_varied and np.all(np.diff(numbers) >= 0)))
 
 
 def _refuse_matrix(table: pd.DataFrame) -> None:
@@ -74,7 +73,7 @@ def _refuse_matrix(table: pd.DataFrame) -> None:
     one_row_each = codes_of(table.iloc[:, 0]).max() >= len(table) - 1 - corner_is_empty
     sample = table.iloc[1:1000, 1:]
     all_numbers = all(
-        share_matching(cells, NUMBER) == 1 or cells.eq("").all() for _, cells in sample.items()
+        holds_numbers(cells) or codes_of(cells).max() < 0 for _, cells in sample.items()
     )
     few_values = (
         len(pd.unique(sample.to_numpy().ravel())) <= _FEW_VALUES and len(sample) > _FEW_VALUES
@@ -91,14 +90,13 @@ def _are_alike(cells: pd.DataFrame) -> bool:
     """Whether the columns for an item, a rating and a time hold numbers of one size."""
     if cells.shape[1] != 3 or len(cells) < 3:
         return False
-    items, ratings, times = (
-        pd.to_numeric(c, errors="coerce").astype(float) for _, c in cells.head(1000).items()
-    )
+    items, ratings, times = (pd.Series(_numbers(c)) for _, c in cells.head(1000).items())
     return bool(ratings.max() > 5 and max(ratings.min(), times.min()) <= items.max())
 
 
 def _refuse_prices(column: pd.Series, ids: list[pd.Series]) -> None:
-    numbers = parse_ratings(column)
+    schema = Schema({str(column.name): Column("number", "rating")})
+    numbers = schema.apply(column.to_frame())[str(column.name)].amounts
     odd = 2 * np.nan_to_num(numbers) % 1 != 0
     if not odd.any() and (numbers > 10).any() and describes(column, ids):
         odd = numbers > 10
@@ -108,3 +106,7 @@ def _refuse_prices(column: pd.Series, ids: list[pd.Series]) -> None:
             f"{numbers[odd.argmax()]:g}, which may be feedback or something else, such as prices. "
             f"To use them, set rating_column to {column.name}; if not, set it to nothing."
         )
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    return Column("number").read(column).amounts
