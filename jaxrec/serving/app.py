@@ -72,7 +72,8 @@ def application(live: LiveModel, token: str | None = None) -> FastAPI:
         """What is being served. The status is `stale` if newer files could not be loaded."""
         model = live.current
         return {
-            "status": "stale" if live.fault else "ok",
+            "status": "stale" if live.stale else "ok",
+            "stale": sorted(live.stale),
             "model": model.name,
             "users": len(model.user_ids),
             "items": len(model.item_ids),

@@ -12,7 +12,9 @@ import jax
 import numpy as np
 
 from jaxrec.io.folders import MANIFEST
+from jaxrec.recommender.notes import collecting_notes
 from jaxrec.recommender.recommender import Recommender, load
+from jaxrec.serving.stock import Stock
 
 _log = logging.getLogger(__name__)
 
@@ -33,9 +35,12 @@ class LiveModel:
         self._folder, self._index, self._encoding = Path(folder).expanduser(), index, encoding
         self._table = None if item_table is None else Path(item_table).expanduser()
         self._tried = self._seen = self._stamps()
-        self._loaded, self._loaded_stamp = self._load(), self._tried[0]
-        self.current = self._with_table(self._loaded)
-        self.swaps, self.failures, self.fault = 0, 0, ""
+        self._manifest, self._loaded = _stamp(self._folder / MANIFEST), self._load()
+        self._stock = self._read_stock(self._loaded, None)
+        self.current = _with_stock(self._loaded, self._stock)
+        self.swaps, self.failures = 0, 0
+        self.stale: set[str] = set()
+        """Which of the `model` and the `stock` have newer files that could not be loaded."""
 
     def refresh(self) -> None:
         """Takes up any change that has stood since the last call, as a half-written one has not."""
@@ -43,18 +48,21 @@ class LiveModel:
         self._seen = stamps
         if stamps == self._tried or stamps != earlier:
             return
-        self._tried = stamps
-        try:
-            loaded = self._loaded if stamps[0] == self._loaded_stamp else self._load()
-            self.current = self._with_table(loaded)
-        except Exception as error:  # Whatever is wrong with the new files, the old model serves.
-            self.failures, self.fault = self.failures + 1, str(error)
-            _log.error(f"The earlier model stays in service. {error}")
+        changed = {part for part in stamps if stamps[part] != self._tried[part]}
+        self._tried, loaded, stock = stamps, self._loaded, self._stock
+        if "model" in changed:
+            with self._trying("model"):
+                if (manifest := _stamp(self._folder / MANIFEST)) != self._manifest:
+                    loaded, self._manifest = self._load(), manifest
+        if "stock" in changed or (loaded is not self._loaded and "stock" in self.stale):
+            with self._trying("stock"):
+                stock = self._read_stock(loaded, stock)
+        if loaded is self._loaded and stock is self._stock:
             return
+        self.current = _with_stock(loaded, stock)
         if loaded is not self._loaded:
             jax.clear_caches()  # A model holds its own programs, so this frees only the old ones.
-        self._loaded, self._loaded_stamp = loaded, stamps[0]
-        self.swaps, self.fault = self.swaps + 1, ""
+        self._loaded, self._stock, self.swaps = loaded, stock, self.swaps + 1
         _log.info(f"Now serving {self.current!r}.")
 
     @contextlib.contextmanager
@@ -76,19 +84,37 @@ class LiveModel:
             watcher.join()
             gc.unfreeze()
 
-    def _stamps(self) -> tuple[_Stamp, _Stamp]:
-        return _stamp(self._folder / MANIFEST), _stamp(self._table)
+    @contextlib.contextmanager
+    def _trying(self, part: str) -> Iterator[None]:
+        """Whatever is wrong with a part's new files, its old ones serve."""
+        try:
+            yield
+            self.stale = self.stale - {part}
+        except Exception as error:
+            self.failures, self.stale = self.failures + 1, self.stale | {part}
+            _log.error(f"The earlier {part} stays in service. {error}")
+
+    def _stamps(self) -> dict[str, list[_Stamp]]:
+        """A copy of a folder may bring the arrays after their manifest."""
+        files = [self._folder / MANIFEST, *sorted(self._folder.glob("*.safetensors"))]
+        return {"model": list(map(_stamp, files)), "stock": [_stamp(self._table)]}
 
     def _load(self) -> Recommender:
         model = load(self._folder)
         return warmed(model.with_index() if self._index else model)
 
-    def _with_table(self, model: Recommender) -> Recommender:
-        if self._table is None:
-            return model
-        return warmed(model.with_item_table(self._table, self._encoding))
+    def _read_stock(self, model: Recommender, last: Stock | None) -> Stock | None:
+        return Stock.read(self._table, model, self._encoding, last) if self._table else None
 
 
+def _with_stock(model: Recommender, stock: Stock | None) -> Recommender:
+    model = model.with_item_table(stock.table) if stock else model
+    if model.tables.keys() - {"user"}:
+        model.item_columns.prepare()
+    return model
+
+
+@collecting_notes()
 def warmed(model: Recommender) -> Recommender:
     """The model, after one request of each kind that would be slow the first time."""
     histories, lengths = model.histories, np.diff(model.histories.likes.indptr)
@@ -103,9 +129,6 @@ def warmed(model: Recommender) -> Recommender:
     model.recommend_one(items=[liked], text="a" if histories.reader else None, exclude=["?"])
     if model.model.personal:
         model.similar(liked)
-    for name in model.tables["item"].table.cells if "item" in model.tables else ():
-        with contextlib.suppress(ValueError):  # A column of vectors.
-            model.recommend_one(where={name: ""})
     return model
 
 
@@ -114,4 +137,4 @@ def _stamp(path: Path | None) -> _Stamp:
         status = path and path.stat()
     except OSError:
         return None
-    return (status.st_ino, status.st_mtime_ns, status.st_size) if status else None
+    return (status.st_ino, status.st_ctime_ns, status.st_size) if status else None
