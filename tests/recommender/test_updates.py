@@ -115,3 +115,22 @@ def test_a_saved_model_of_format_5_can_be_updated(name):
     table = pd.DataFrame({"sku": ["fresh"], "genre": "crime"})
     listed = saved.update(night, table).recommend_one("new", k=100, where={"genre": "crime"})
     assert "fresh" in dict(listed) and saved.item_ids.listed[0] not in dict(listed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "feedback"),
+    [
+        ("auto", {"status": ["paid", "refunded", "paid"], "order_id": [1, 2, 3]}),
+        ("jova_hinge", {"event": ["wink", "dislike", "wink"]}),
+    ],
+)
+def test_a_saved_model_of_format_6_reads_a_night_by_its_schema(name, feedback):
+    saved = jaxrec.load(Path(__file__).parents[1] / "saved" / "6" / name)
+    night = {"customer": ["new", "new", "0"], "sku": saved.item_ids.listed[:3], "date": "02/03/25"}
+    updated = saved.update(pd.DataFrame(night | feedback))
+    assert updated.user_ids.listed == [*saved.user_ids.listed, "new"]
+    assert updated.histories.likes[[-1]].indices.tolist() == [0]
+    assert updated.log.events.times[-1] == pd.Timestamp("2025-03-02").timestamp()
+    if name == "auto":
+        assert len(updated.recommend_one(where={"availability": True, "price": {">": 1}})) == 5
