@@ -127,3 +127,10 @@ def test_the_wide_benchmark_times_each_stage_and_the_accelerators_needs_one(tmp_
     assert len(seconds) == 7 and min(seconds) > 0 and ndcg > 0.01
     assert "`nothing` did not run" in report
     assert "no GPU or TPU" in binary("accelerator").stderr
+
+
+def test_the_reading_benchmark_gives_a_ratio_for_each_log(tmp_path):
+    command = [sys.executable, "-m", "experiments.reading", f"--out={tmp_path}", "--events=2000"]
+    report = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    for row in ("Integer ids", "Text ids, dates in order"):
+        assert float(cells(report, "Seconds to read 2,000", row)[-1].replace(",", "")) > 0
