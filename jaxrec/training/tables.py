@@ -2,6 +2,9 @@
 
 Adam keeps two numbers for each weight and moves every weight in every step. This keeps one number
 for each row, and leaves alone the rows that a batch does not name.
+
+A row that a batch names several times adds each gradient's square, where Optax would square their
+sum. That ranks as well, and needs no search for the repeats.
 """
 
 from collections.abc import Iterable

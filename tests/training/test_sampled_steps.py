@@ -153,3 +153,9 @@ def test_a_variant_with_its_own_decoder_is_trained_and_scored_through_it(split):
     fitted = jaxrec.fit(split[0], Cooled(hidden=(), latent=4), steps=3)
     lists = fitted.recommend("u17")
     close(fitted.scores("u17", lists["item"])[0], lists.score.to_numpy())
+
+
+def test_a_repeated_row_adds_up_the_squares_of_its_gradients():
+    table, squares = adagrad(jnp.zeros(2), jnp.zeros(2), jnp.array([1, 1]), jnp.array([3.0, 4]), 1)
+    close(squares, jnp.array([0, 25.0]))
+    close(table, jnp.array([0, -7 / 5]))
