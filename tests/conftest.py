@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import sys
 from pathlib import Path
 
 import jax
@@ -31,6 +32,17 @@ def fresh_compiler(request):
     # Each compiled program holds memory maps, and Linux aborts a process with 65,530 of them.
     jax.clear_caches()
     gc.collect()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def gensim_or_skip():
+    """Python 3.14 has no gensim, so there a test is skipped when it comes to need it."""
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.version_info >= (3, 14):
+            patch.setattr(
+                "jaxrec.text.vectors._gensim", lambda name: pytest.importorskip(f"gensim.{name}")
+            )
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import importlib
 import re
 import sys
 import zlib
@@ -31,6 +32,8 @@ def load_vectors(source: str, wanted: Collection[str]) -> tuple[list[str], np.nd
         table = np.stack(list(vectors.values()))
         if not table.size or not np.isfinite(table).all():
             raise ValueError("some numbers are missing or not finite")
+    except InputError:
+        raise
     except (ValueError, EOFError, OSError, zlib.error) as error:
         raise InputError(
             f"Cannot get word vectors from {source}: {str(error).rstrip('.')}. Give a UTF-8 "
@@ -44,16 +47,25 @@ def train_vectors(
     texts: Sequence[str], vocabulary: Collection[str], width: int
 ) -> tuple[list[str], np.ndarray]:
     """Trains word2vec on the words of `texts` that are in `vocabulary`."""
-    from gensim.models import Word2Vec
-
+    word2vec = _gensim("models").Word2Vec
     sentences = [
         [sys.intern(word) for word in tokenize(texts[row]) if word in vocabulary]
         for row in np.random.default_rng(0).permutation(len(texts))
     ]
     epochs = int(np.clip(1e7 // sum(map(len, sentences)), 5, 20))
     # A second worker would make the result depend on timing.
-    model = Word2Vec(sentences, vector_size=width, min_count=1, epochs=epochs, workers=1, seed=0)
+    model = word2vec(sentences, vector_size=width, min_count=1, epochs=epochs, workers=1, seed=0)
     return model.wv.index_to_key, model.wv.vectors
+
+
+def _gensim(module: str) -> Any:
+    try:
+        return importlib.import_module(f"gensim.{module}")
+    except ImportError:
+        raise InputError(
+            "This needs gensim, which has no wheel for Python 3.14. Use Python 3.13 or earlier, "
+            "set text_features=tfidf, or give a text file of word vectors as vectors."
+        ) from None
 
 
 def _entries(source: str) -> Iterator[tuple[str, Any]]:
@@ -61,14 +73,11 @@ def _entries(source: str) -> Iterator[tuple[str, Any]]:
     if path.is_file() and not path.name.lower().endswith((".bin", ".bin.gz")):
         return _text_entries(path)
     if path.is_file():
-        from gensim.models import KeyedVectors
-
-        keyed = KeyedVectors.load_word2vec_format(str(path), binary=True, unicode_errors="replace")
+        load = _gensim("models").KeyedVectors.load_word2vec_format
+        keyed = load(str(path), binary=True, unicode_errors="replace")
     elif _DOWNLOAD_NAME.fullmatch(source):
-        from gensim import downloader
-
         with contextlib.redirect_stdout(sys.stderr):
-            keyed = downloader.load(source)
+            keyed = _gensim("downloader").load(source)
     else:
         raise ValueError("there is no such file")
     return zip(keyed.index_to_key, keyed.vectors, strict=True)

@@ -61,6 +61,7 @@ def test_jova_quick_mode_writes_everything_and_carries_on(run, reviews, tmp_path
 
 
 def test_hprior_quick_mode(run, tmp_path):
+    pytest.importorskip("gensim")
     flags = "--flagfile=experiments/flags/hprior-imdb.cfg", "--min_rating=4", "--quick"
     report = run("hprior", *flags, "--rows=random,text_knn,vae_rp,paper_hprior_word2vec").stdout
     assert cells(report, "Tables 2 and 3", "random")[0].endswith("[.006]")

@@ -1,6 +1,7 @@
 """From reviews to priors."""
 
 import gzip
+import sys
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,7 @@ def test_a_bad_vector_file_is_explained(tmp_path, name, content, message):
 
 
 def test_a_name_goes_to_gensims_downloader(monkeypatch, capsys):
-    from gensim import downloader, models
+    downloader, models = map(pytest.importorskip, ["gensim.downloader", "gensim.models"])
 
     def load(name):
         print(f"downloading {name}")
@@ -101,6 +102,14 @@ def test_a_name_goes_to_gensims_downloader(monkeypatch, capsys):
     assert capsys.readouterr() == ("", "downloading glove-twitter-25\n")
     with pytest.raises(jaxrec.InputError, match="no such file"):
         jaxrec.text_priors(REVIEWS, vectors="glove.6B.txt")
+
+
+def test_without_gensim_a_text_file_of_vectors_is_enough(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim.models", None)
+    (tmp_path / "glove.txt").write_bytes(GLOVE)
+    assert jaxrec.text_priors(REVIEWS, vectors=tmp_path / "glove.txt")[0].mean.shape == (3, 2)
+    with pytest.raises(jaxrec.InputError, match=r"needs gensim.*text_features=tfidf"):
+        jaxrec.text_priors(REVIEWS, "word2vec")
 
 
 @pytest.mark.parametrize("features", ["tfidf", "word2vec", "lda"])
