@@ -6,7 +6,11 @@ import pytest
 @pytest.mark.slow
 def test_the_colab_notebook_runs_and_learns(reviews, tmp_path):
     nbclient, nbformat = map(pytest.importorskip, ("nbclient", "nbformat"))
-    notebook = nbformat.read(Path(__file__).parents[2] / "notebooks" / "colab.ipynb", 4)
+    checkout = Path(__file__).parents[2]
+    notebook = nbformat.read(checkout / "notebooks" / "colab.ipynb", 4)
+    # Where jaxrec is not installed, as in .ci/versions, the notebook installs it from here.
+    (install,) = (cell for cell in notebook.cells if 'SOURCE = ""' in cell.source)
+    install.source = install.source.replace('SOURCE = ""', f"SOURCE = {str(checkout)!r}")
     # The tests have no network, so files stand in for the data sets.
     reviews.to_csv(tmp_path / "r.csv")
     reviews[["item"]].assign(title=reviews.item.str.upper()).to_csv(tmp_path / "t.csv", index=False)
