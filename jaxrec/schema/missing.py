@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxrec.io.cells import are_among, spaced_rows, texts_of
+from jaxrec.io.cells import are_among, matching, spaced_rows, texts_of
 
 NULLS = "NULL", "\\N", "[NULL]", "(null)", "#N/A", "<NA>", "(not set)", "(none)", "undefined"
 """Only a program writes these, so they are missing in any column."""
@@ -24,9 +24,15 @@ DOUBTFUL_IDS = {
     ),
 }
 """Each could be somebody's name, or could mean that there is no id."""
-_NUMBERS_FOR_GUESTS = "0", "0.0", "-1", "-1.0", "00000000-0000-0000-0000-000000000000"
+# Shops make up many more, so they are known by their form. Each counts only if it is also busy.
+_WORDS_FOR_GUESTS = (
+    r"(?i)~*((guest|anon(ymous)?|unknown|walk~?in|null|none|n~?a|undefined|missing|no|"
+    r"not~?(set|logged~?in)|logged~?out|unregistered|deleted)"
+    r"(~?(user|customer|visitor|checkout|account|id|e?mail|reply))*(@.*)?)?~*"
+).replace("~", "[[:punct:] \u2013\u2014]")
+_NUMBERS_FOR_GUESTS = r"0[-0]*(\.0)?|-1(\.0)?|(-9+|9{5,})(\.0)?"
 _CODES_FOR_UNRATED = -1, -99, -999
-_JUDGED_ROWS, _ENOUGH_IDS, _ENOUGH_RATINGS = 250_000, 10, 20
+_JUDGED_ROWS, _ENOUGH_IDS, _ENOUGH_RATINGS, _BUSY = 250_000, 10, 20, 10
 
 
 def doubtful_ids(cells: pd.Series, role: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -43,16 +49,26 @@ def doubtful_ids(cells: pd.Series, role: str) -> tuple[tuple[str, ...], tuple[st
 def placeholders(counts: pd.Series, role: str) -> tuple[str, ...]:
     """From the rows that each id has, by its text, the ids that are too odd to be anyone's."""
     words = counts[counts.index.isin(DOUBTFUL_IDS[role])]
-    numbers = counts[counts.index.isin(_NUMBERS_FOR_GUESTS if role == "user" else [])]
-    others = counts[~counts.index.isin([*words.index, *numbers.index, *NULLS])]
-    if not len(others) or not len(words) + len(numbers):
+    busy = counts[counts >= _BUSY].drop([*words.index, *NULLS], errors="ignore")
+    phrases, numbers = (
+        busy[matching(pa.array(busy.index, pa.large_string()), form) & (role == "user")]
+        for form in (_WORDS_FOR_GUESTS, _NUMBERS_FOR_GUESTS)
+    )
+    if not (doubted := [*words.index, *phrases.index, *numbers.index]):
         return ()
-    if len(words) and not (len(others) >= _ENOUGH_IDS and others.index.str.isdigit().all()):
-        words = words[words >= max(4, 1.5 * others.quantile(0.99))]
-    # 0 is an ordinary id, and the busiest one where ids are numbered by their activity.
-    is_ranked = others.get("1", 0) == others.max() > others.get("2", 0) >= others.quantile(0.9)
-    numbers = numbers[(numbers >= max(10, 2 * others.max())) & ~np.bool_(is_ranked)]
-    return tuple(sorted([*words.index, *numbers.index]))
+    if not len(others := counts[~counts.index.isin([*doubted, *NULLS])]):
+        return ()
+    fewest = max(4, 1.5 * others.quantile(0.99))
+    if not (len(others) >= _ENOUGH_IDS and others.index.str.isdigit().all()):
+        words = words[words >= fewest]
+    numbers = numbers[(numbers >= 2 * others.max()) & (not _are_ranked(others))]
+    return tuple(sorted([*words.index, *phrases[phrases >= fewest].index, *numbers.index]))
+
+
+def _are_ranked(counts: pd.Series) -> bool:
+    """Whether the ids seem to be numbered by their activity, so that 0 is only the busiest."""
+    first, second = (counts[counts.index.str.fullmatch(f"0*{n}")].sum() for n in (1, 2))
+    return bool(first == counts.max() > second >= counts.quantile(0.9))
 
 
 def unrated_codes(ratings: np.ndarray, rows: np.ndarray | None = None) -> tuple[str, ...]:

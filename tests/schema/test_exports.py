@@ -63,7 +63,21 @@ def file(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("guest", ["NA", "NULL", r"\N", "0", "(not set)", "-1", "guest", "None"])
+@pytest.mark.parametrize(
+    "guest",
+    [
+        *["NA", "NULL", r"\N", "0", "(not set)", "-1", "guest", "None", "000000", "99999999", "--"],
+        *[
+            "?",
+            "<null>",
+            "N.A.",
+            "Guest Customer",
+            "anonymous_user",
+            "Walk-in",
+            "guest@example.com",
+        ],
+    ],
+)
 def test_guests_are_nobody(guest, file):
     text = (CASES / "anonymous_na.csv").read_text().replace("NA,", f"{guest},")
     data = jaxrec.read(path := file("a.csv", text))
@@ -74,7 +88,12 @@ def test_guests_are_nobody(guest, file):
 
 def test_an_ordinary_user_may_be_called_0_or_na():
     by_activity = np.repeat(np.arange(30), 3000 // np.arange(1, 31) ** 2 + 1)
-    for users in (by_activity, np.arange(100) % 20, ["NA", *(f"u{n}" for n in range(30))] * 3):
+    padded, named = [f"{n:03}" for n in by_activity], [f"u{n}" for n in range(30)]
+    usual, busy = (
+        ["NA", "guest_user", "?", *named] * 12,
+        ["guesthouse"] * 99 + ["nia@example.com"] * 99,
+    )
+    for users in (by_activity, padded, np.arange(100) % 20, usual, busy + named):
         data = jaxrec.read(pd.DataFrame({"user": users, "item": np.arange(len(users))}))
         assert not data.source.rows_without_id
 
