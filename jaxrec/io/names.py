@@ -1,6 +1,7 @@
 """What a column's name says about it, in any case or spacing."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 Kind = Literal["rating", "count", "unnamed"]
@@ -52,6 +53,7 @@ _OTHER_IDS = set(
 )
 _TEXTS = ["reviewtext", "review", "text", "reviewbody", "comment", "reviews", "comments"]
 _TIMES = ["timestamp", "unixreviewtime", "datetime", "time", "date", "reviewtime", "createdat"]
+_CREATED = "created", "createdon"
 _TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "dat", "dt", "at", "when", "epoch"}
 _WHEN_IT_HAPPENED = set(
     "event order ordered invoice purchase purchased created review transaction rating rated".split()
@@ -102,14 +104,27 @@ def is_order(name: str) -> bool:
     return any(re.fullmatch(f"{noun}(id|no|nr|number|name)?", key_of(n)) for n in _readings(name))
 
 
+def has_order_lines(names: Iterable[str]) -> bool:
+    """Whether they are those of an export that, like Shopify's, lists each order's lines."""
+    return any(key_of(name).startswith("lineitem") for name in names)
+
+
 def is_status(name: str) -> bool:
     """Whether it names what became of an order, or of its payment."""
     of = "(order|financial|payment|transaction|invoice|sale|purchase|item|line|post)"
     return any(re.fullmatch(f"{of}*(status|state)", key_of(each)) for each in _readings(name)[:2])
 
 
+def is_outcome(name: str) -> bool:
+    """Whether it may stand in for an order's status, where there is none."""
+    of = "(fulfill?ment|shipping|shipment|delivery|booking|reservation)"
+    return bool(re.fullmatch(f"{of}(status|state)|(order|payment)?(result|outcome)", key_of(name)))
+
+
 def is_cancel_time(name: str) -> bool:
-    return bool(re.fullmatch(r"(order)?cancell?(ed|ation)?(at|on|date)", key_of(name)))
+    """Whether it names when an order was called off."""
+    what = "(cancell?(ed|ation)?|refund(ed)?|void(ed)?|deleted)"
+    return bool(re.fullmatch(f"(order)?{what}(at|on|date)", key_of(name)))
 
 
 def is_clock(name: str) -> bool:
@@ -225,7 +240,7 @@ def time_rank(name: str) -> int | None:
     key, words = key_of(name), _words(name)
     if key in _TIMES:
         return _TIMES.index(key)
-    if not (words & _TIME_WORDS or key.endswith(("date", "timestamp"))):
+    if not (words & _TIME_WORDS or key.endswith(("date", "timestamp")) or key in _CREATED):
         return None
     return USUAL_TIMES + (2 if not words & _WHEN_IT_HAPPENED else len(words) > 2)
 

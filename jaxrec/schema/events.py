@@ -10,7 +10,7 @@ import pandas as pd
 from jaxrec.io.cells import codes_of, spaced_rows
 from jaxrec.io.columns import Choices
 from jaxrec.io.delimited import SEMICOLONS
-from jaxrec.io.names import is_cancel_time, key_of, rating_kind
+from jaxrec.io.names import has_order_lines, is_cancel_time, key_of, rating_kind
 from jaxrec.io.records import SPARSE
 from jaxrec.schema.column import PER_SECOND, Column
 from jaxrec.schema.guesses import among_semicolons, holds_numbers, number_column, time_column
@@ -152,7 +152,8 @@ def _clock(cells: pd.Series) -> Column:
 
 def _with_orders_filled_in(table: pd.DataFrame, roles: dict[str, str]) -> pd.DataFrame:
     """An export may give an order's customer, time and status on its first line alone."""
-    if "order" not in roles:
+    # An empty date of refund is usual, so it does not mark a later line.
+    if "order" not in roles or (is_cancel_time(roles["status"]) and not has_order_lines(table)):
         return table
     orders, rows = codes_of(table[roles["order"]]), pd.Series(np.arange(len(table)))
     if not (is_later_line := (codes_of(table[roles["status"]]) < 0) & (orders >= 0)).any():

@@ -37,11 +37,15 @@ _STANDING = (
     "settled succeeded success successful approved accepted confirmed processing processed pending "
     "pendingpayment onhold holded unpaid open new created placed ordered invoiced unshipped "
     "partiallyshipped shipping shipped dispatched intransit delivered fulfilled unfulfilled "
+    "partial partiallyfulfilled "
     "awaitingpayment awaitingfulfillment awaitingshipment awaitingpickup"
 )
 _VOID = (
     "refunded refund returned cancelled canceled failed failure voided void declined denied "
-    "rejected expired reversed chargeback abandoned unavailable fraud trash draft checkoutdraft"
+    "rejected expired reversed chargeback abandoned unavailable fraud trash draft checkoutdraft "
+    # Enough to show that a column is of statuses. Its other words are then asked about.
+    "restocked storniert erstattet annulé annulée remboursé remboursée cancelado anulado "
+    "reembolsado annullato rimborsato geannuleerd terugbetaald"
 )
 USUAL_STATUSES = {
     f"{prefix}{status}": weight
@@ -81,6 +85,11 @@ def holds_statuses(column: pd.Series, are_orders: bool) -> bool:
     is_named_so = key_of(str(column.name)) not in ("status", "state")
     may_be_foreign = are_orders and (is_named_so or key_of(str(column.name)) == "status")
     return len(kinds) <= MOST_KINDS and (may_be_foreign or kinds.isin(USUAL_STATUSES).any())
+
+
+def holds_usual_statuses(column: pd.Series) -> bool:
+    kinds = _kinds(column)
+    return bool(kinds[kinds.index.isin(USUAL_STATUSES)].sum() > 0.8 * kinds.sum())
 
 
 def _kinds(column: pd.Series) -> pd.Series:

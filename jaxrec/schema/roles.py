@@ -13,12 +13,14 @@ from jaxrec.io.names import (
     SESSION,
     STAND_IN,
     USUAL_TIMES,
+    has_order_lines,
     id_rank,
     is_cancel_time,
     is_clock,
     is_event,
     is_order,
     is_other_id,
+    is_outcome,
     is_status,
     key_of,
     rating_kind,
@@ -28,7 +30,7 @@ from jaxrec.io.names import (
 from jaxrec.schema.feedback import ask, choose_feedback
 from jaxrec.schema.guesses import holds_dates, holds_numbers, time_column
 from jaxrec.schema.headerless import by_position
-from jaxrec.schema.kinds import holds_events, holds_statuses
+from jaxrec.schema.kinds import holds_events, holds_statuses, holds_usual_statuses
 from jaxrec.schema.lists import holds_lists, item_separator, one_item_a_row
 from jaxrec.schema.times import DAY, TIME_OF_DAY
 
@@ -160,6 +162,9 @@ def _choose_others(table: pd.DataFrame, roles: dict[str, str], choices: Choices)
     order = roles.get("order") or _order_column(table, free())
     if "status" not in roles:
         statuses = [n for n in free() if is_status(n) and holds_statuses(table[n], bool(order))]
+        statuses = statuses or [
+            n for n in free() if is_outcome(n) and holds_usual_statuses(table[n])
+        ]
         for number, name in enumerate([*statuses, *filter(is_cancel_time, free())], 1):
             roles["status" if number == 1 else f"status {number}"] = name
     fault = "" if "time" in roles else _choose_time(table, roles, free(), ids)
@@ -183,7 +188,7 @@ def _choose_others(table: pd.DataFrame, roles: dict[str, str], choices: Choices)
 
 def _order_column(table: pd.DataFrame, free: list[str]) -> str:
     # Shopify calls an order's number its name.
-    has_lines = any(key_of(name).startswith("lineitem") for name in table)
+    has_lines = has_order_lines(table)
     return next((n for n in free if is_order(n) or (has_lines and key_of(n) == "name")), "")
 
 

@@ -207,7 +207,28 @@ def test_a_void_order_takes_back_only_itself():
     assert likes(jaxrec.read(table)) == {"1 a", "1 c"}
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("result", ["success", "failed"]),
+        ("fulfillment_status", ["fulfilled", "restocked"]),
+        ("refund_date", ["", "2025-01-02"]),
+        ("deleted_at", ["NULL", "2025-01-02 10:00:00"]),
+    ],
+)
+def test_other_columns_that_void_an_order(name, cells):
+    data = jaxrec.read(pd.DataFrame({"order_id": 9, "user": 1, "item": [6, 5], name: cells[::-1]}))
+    assert likes(data) == {"1 5"} and data.events.times is None
+
+
+def test_a_result_that_is_not_an_orders_voids_nothing():
+    table = pd.DataFrame({"user": 1, "item": [5, 6, 7], "result": ["won", "lost", "cancelled"]})
+    assert len(likes(jaxrec.read(table))) == 3
+
+
 def test_a_status_that_is_not_known_is_asked_about():
+    with pytest.raises(jaxrec.InputError, match="Fertig:1,Storniert:0"):
+        jaxrec.read(pd.DataFrame({"user": 1, "item": [5, 6], "status": ["Fertig", "Storniert"]}))
     table = pd.DataFrame({"order_id": [1, 2], "user": 1, "item": [5, 6], "status": ["ok?", "weg"]})
     with pytest.raises(jaxrec.InputError, match=r"'status' has values with no weight.*status_col"):
         jaxrec.read(table)
@@ -258,3 +279,8 @@ def test_inspect_prints_the_schemas(cli):
     facts = json.loads(cli(*arguments, "--json")[1])
     assert facts["schema"]["user_id"] == {"type": "id", "role": "user", "missing": ["NA"]}
     assert facts["item_table_schema"]["price"]["unit"] == "USD"
+
+
+def test_a_date_called_created_is_the_time():
+    dates = {"time": ["00:05:10", "00:01:00"], "created": ["2025-01-02", "2025-01-01"]}
+    assert last_item(jaxrec.read(pd.DataFrame({"user": 1, "item": ["b", "a"], **dates}))) == "b"
