@@ -7,6 +7,7 @@ import unicodedata
 # Accents, and the invisible soft hyphen, joiners and variation selectors.
 _IGNORED = re.compile("[\u0300-\u036f\xad\u200c\u200d\ufe00-\ufe0f]")
 _BETWEEN_TAGS = re.compile(r"\s*[|;,>]\s*")
+_BETWEEN_STEPS = re.compile(r" / |[\u203a»→]|->|>>")
 _DEEPEST = 12
 
 
@@ -25,7 +26,10 @@ def tags(cell: str) -> list[str]:
 
 def term(text: str) -> str:
     """The one spelling of a value, a tag or a path."""
-    return re.sub(r" ?([|;,>]) ?", r"\1", " ".join(fold(text).split()))
+    text = _BETWEEN_STEPS.sub(">", " ".join(fold(text).split()))
+    if text.startswith("{") or text.endswith("}"):  # An array from PostgreSQL, or an end of one.
+        text = text.strip("{}").replace('"', "")
+    return re.sub(r" ?([|;,>]) ?", r"\1", text)
 
 
 def terms(cell: str) -> set[str]:
