@@ -38,6 +38,15 @@ def blaming(argument: str) -> Iterator[None]:
         raise
 
 
+@contextlib.contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Starts the message of any `InputError` with the file or the table that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{source}: {error}") from None
+
+
 class NoRows(InputError):
     """The data holds no event. That is no fault in one night of a log."""
 

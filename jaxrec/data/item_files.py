@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from jaxrec.errors import InputError
+from jaxrec.errors import InputError, naming
 from jaxrec.io.cells import as_series, cell_text, place, share_matching, texts_of
 from jaxrec.io.columns import Choices
 from jaxrec.io.files import Reading
@@ -32,10 +32,8 @@ def read_filter(
 ) -> list[object] | dict[object, list[object]]:
     """Items for `recommend`'s `only` or `exclude`: each user's own, if there is a user column."""
     table, _ = read_table(path, Reading(_ITEMS, encoding, lines_will_do=True))
-    try:
+    with naming(path):
         return filter_of(table, kind)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def filter_of(table: pd.DataFrame, kind: str) -> list[object] | dict[object, list[object]]:

@@ -1,5 +1,6 @@
 """`read`: from a file, a DataFrame or a sparse matrix to `Interactions`."""
 
+import contextlib
 import dataclasses
 import os
 import zipfile
@@ -19,7 +20,7 @@ from jaxrec.data.ratings import CHOSEN, COUNTS, EVENTS, NO_RATINGS, OWN_RULES, L
 from jaxrec.data.splits import core
 from jaxrec.data.table_reading import TableHint, TableSource, read_side_table
 from jaxrec.data.tables import Rules, from_table, settled_rule
-from jaxrec.errors import InputError, NoRows
+from jaxrec.errors import InputError, NoRows, naming
 from jaxrec.io.cells import cell_text
 from jaxrec.io.columns import ROLES, Choices
 from jaxrec.io.downloads import DATASETS
@@ -190,10 +191,9 @@ def _from_files(paths: Paths, how: Reading, hints: Hints, rules: Rules) -> Inter
         table, header = read_table(paths, how)
         # The parts of one Parquet data set never overlap, as exports may.
         is_folder = isinstance(paths, str | os.PathLike) and Path(paths).expanduser().is_dir()
-        try:
+        # The rows of several files name their own.
+        with naming(paths) if _is_path(paths) else contextlib.nullcontext():
             data = from_table(table, header, how.choices, hints, rules, not is_folder)
-        except InputError as error:
-            raise type(error)(f"{paths}: {error}" if _is_path(paths) else error) from None
     if is_named(paths) and (cutoffs := DATASETS[str(paths)].cutoffs):
         data = core(data, *cutoffs)
     source = dataclasses.replace(data.source, files=tuple(file.resolve() for file in files))

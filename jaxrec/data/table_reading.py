@@ -3,8 +3,6 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -15,7 +13,7 @@ from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.new_ids import check_respelled
 from jaxrec.data.side_tables import SideTable
-from jaxrec.errors import InputError, NoRows
+from jaxrec.errors import InputError, NoRows, naming
 from jaxrec.io.cells import TEXT, codes_of, place
 from jaxrec.io.columns import Choices
 from jaxrec.io.files import Reading, files_in, is_named
@@ -63,7 +61,7 @@ def read_side_table(
     if isinstance(source, SideTable):
         return source
     table, header, files = raw_table(source, role, hint, encoding)
-    with _blaming(f"{role}_table"):
+    with naming(f"{role}_table"):
         table = table if header else _headed(table, hint.ids)
         _check_shape(table)
         column, cells = _by_id(table, name := id_column(table, role, hint), hint.ids)
@@ -122,14 +120,6 @@ def with_variants_described(table: pd.DataFrame, ids: str) -> pd.DataFrame:
             sources = np.where(codes_of(table[name]) < 0, firsts, rows)
             table = table.assign(**{name: table[name].array.take(sources)})
     return table[codes_of(table[ids]) >= 0]
-
-
-@contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{name}: {error}") from None
 
 
 def _headed(table: pd.DataFrame, known: Ids) -> pd.DataFrame:

@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from jaxrec.errors import InputError, NoRows
+from jaxrec.errors import InputError, NoRows, naming
 from jaxrec.io.columns import Choices
 from jaxrec.io.delimited import parse_delimited, parse_lines
 from jaxrec.io.downloads import DATASETS, fetch
@@ -58,11 +58,12 @@ def read_files(source: Paths, how: Reading) -> dict[str, tuple[pd.DataFrame, boo
     paths, tables = files_in(source), dict[str, tuple[pd.DataFrame, bool]]()
     for path in paths:
         try:
-            table, header = _read_file(path, how)
-        except InputError as error:
-            if isinstance(error, NoRows) and (tables or path != paths[-1]):
+            with naming(path):
+                table, header = _read_file(path, how)
+        except NoRows:
+            if tables or path != paths[-1]:
                 continue  # A quiet night among others.
-            raise type(error)(f"{path}: {error}") from None
+            raise
         keys = _partition_keys(path) if header and paths != [Path(str(source)).expanduser()] else {}
         tables[str(path)] = (
             table.assign(**{k: v for k, v in keys.items() if k not in table}),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from jaxrec.errors import InputError
+from jaxrec.errors import InputError, naming
 from jaxrec.io.cells import stacked
 from jaxrec.io.columns import Choices
 from jaxrec.io.files import Paths, Reading, read_files
@@ -37,10 +37,8 @@ def _by_role(
 ) -> dict[str, pd.DataFrame]:
     (first_path, (first, first_header)), wanted, parts = next(iter(tables.items())), None, {}
     for path, (table, header) in tables.items():
-        try:
+        with naming(path):
             table, roles, *_ = arrange(table, header, choices)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
         wanted = wanted or roles
         if odd := sorted(wanted.keys() ^ roles.keys()):
             raise InputError(
