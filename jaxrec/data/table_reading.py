@@ -14,7 +14,7 @@ from jaxrec.data.interactions import Interactions
 from jaxrec.data.new_ids import check_respelled
 from jaxrec.data.side_tables import SideTable
 from jaxrec.errors import InputError, NoRows, naming
-from jaxrec.io.cells import TEXT, codes_of, place
+from jaxrec.io.cells import TEXT, codes_of, place, with_gaps_filled
 from jaxrec.io.columns import Choices
 from jaxrec.io.files import Reading, files_in, is_named
 from jaxrec.io.frames import as_frame, number_rows
@@ -115,11 +115,8 @@ def with_variants_described(table: pd.DataFrame, ids: str) -> pd.DataFrame:
         return table
     products, rows = codes_of(table[handle]), pd.Series(np.arange(len(table)))
     firsts = np.where(products < 0, rows, rows.groupby(products).transform("first"))
-    for name in table.columns.drop([handle, ids]):
-        if not _OF_A_VARIANT.search(name):
-            sources = np.where(codes_of(table[name]) < 0, firsts, rows)
-            table = table.assign(**{name: table[name].array.take(sources)})
-    return table[codes_of(table[ids]) >= 0]
+    shared = [name for name in table.columns.drop([handle, ids]) if not _OF_A_VARIANT.search(name)]
+    return with_gaps_filled(table, shared, firsts)[codes_of(table[ids]) >= 0]
 
 
 def _headed(table: pd.DataFrame, known: Ids) -> pd.DataFrame:

@@ -124,6 +124,14 @@ def codes_of(column: pd.Series) -> np.ndarray:
     return distinct_texts(texts_of(column))[0]
 
 
+def with_gaps_filled(table: pd.DataFrame, names: Iterable[str], rows: np.ndarray) -> pd.DataFrame:
+    """Each empty cell of those columns takes that of another row, whose position is in `rows`."""
+    for name in names:
+        sources = np.where(codes_of(table[name]) < 0, rows, np.arange(len(table)))
+        table = table.assign(**{name: table[name].array.take(sources)})
+    return table
+
+
 def sample_of(column: pd.Series) -> pa.Array:
     """The text of some filled cells, from all through the column."""
     sample = texts_of(spaced_rows(column, 2000)).drop_null()

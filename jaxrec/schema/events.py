@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxrec.io.cells import codes_of, spaced_rows
+from jaxrec.io.cells import codes_of, spaced_rows, with_gaps_filled
 from jaxrec.io.columns import Choices
 from jaxrec.io.delimited import SEMICOLONS
 from jaxrec.io.names import has_order_lines, is_cancel_time, key_of, rating_kind
@@ -159,8 +159,5 @@ def _with_orders_filled_in(table: pd.DataFrame, roles: dict[str, str]) -> pd.Dat
     if not (is_later_line := (codes_of(table[roles["status"]]) < 0) & (orders >= 0)).any():
         return table
     firsts = rows.mask(is_later_line).groupby(orders).ffill().fillna(rows)
-    for role, name in roles.items():
-        if role.split()[0] in ("user", "time", "status"):
-            sources = np.where(codes_of(table[name]) < 0, firsts.to_numpy(int), rows)
-            table = table.assign(**{name: table[name].array.take(sources)})
-    return table
+    shared = [name for role, name in roles.items() if role.split()[0] in ("user", "time", "status")]
+    return with_gaps_filled(table, shared, firsts.to_numpy(int))
