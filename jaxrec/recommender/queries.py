@@ -71,7 +71,7 @@ def filters_of(
     allowed = np.full(len(fitted.histories.item_ids), only is None)
     with blaming("only"):
         allowed[chosen := _known_items(fitted, _as_list(only), needed=True)] = True
-        if fitted.tables.keys() - {"user"} and fitted.model.personal:
+        if fitted.has_item_table and fitted.model.personal:
             require_rankable(fitted, chosen)
     with blaming("exclude"):
         allowed[_known_items(fitted, _as_list(exclude))] = False

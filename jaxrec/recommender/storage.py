@@ -82,17 +82,25 @@ class Fitted:
 
     @cached_property
     def item_columns(self) -> ItemColumns:
-        if not (tables := [table for table in map(self.table, ("item", STOCK)) if table]):
+        if not self.has_item_table:
             raise InputError("A rule on a column needs an item table. Give one as item_table.")
-        return ItemColumns(tables, self.histories.item_ids)
+        return ItemColumns(self._item_tables, self.histories.item_ids)
+
+    @property
+    def has_item_table(self) -> bool:
+        """Whether it has one of its own, or one that only rules read."""
+        return "item" in self.tables or STOCK in self.tables
+
+    @property
+    def _item_tables(self) -> list[SideTable]:
+        return [table for table in map(self.table, ("item", STOCK)) if table]
 
     def table(self, name: str) -> SideTable | None:
         return self.tables[name].table if name in self.tables else None
 
     def rule_table_hint(self) -> TableHint:
         """What is known of a table that is to replace some columns of the item table."""
-        tables = filter(None, map(self.table, ("item", STOCK)))
-        known = Schema({name: c for table in tables for name, c in table.schema.columns.items()})
+        known = Schema({n: c for t in self._item_tables for n, c in t.schema.columns.items()})
         return TableHint(
             self.histories.item_ids, self.conventions.schema.roles.get("item", ""), known
         )

@@ -109,7 +109,7 @@ class LiveModel:
 
 def _with_stock(model: Recommender, stock: Stock | None) -> Recommender:
     model = model.with_item_table(stock.table) if stock else model
-    if model.tables.keys() - {"user"}:
+    if model.has_item_table:
         model.item_columns.prepare()
     return model
 
