@@ -185,8 +185,10 @@ def _check_times(data: Interactions, night: Interactions, where: _Where) -> None
 
 def _check_guests(whole: Interactions, new: Events, where: _Where) -> None:
     column, ids = whole.source.schema.of_role("user"), whole.user_ids
+    if not column or column.is_settled:
+        return
     counts = pd.Series(np.bincount(whole.events.users, minlength=len(ids)), ids.values.astype(str))
-    for name in placeholders(counts, "user") if column and not column.is_settled else ():
+    for name in placeholders(counts, "user"):
         if (rows := new.users == ids.find([name])[0]).any():
             raise InputError(
                 f"{where(rows.argmax())} has the user {name!r}, who now has so many events that "

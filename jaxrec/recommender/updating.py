@@ -143,9 +143,9 @@ def _stock(fitted: Fitted, new: SideTable | None) -> dict[str, StoredTable]:
     if not (stock := fitted.table(STOCK)):
         return {}
     newer = [name for name in new.cells if stock.schema.named(name)] if new else []
-    return {
-        STOCK: StoredTable((stock.updated(new.only(newer)) if new and newer else stock).to_bytes())
-    }
+    if not (new and newer):
+        return {STOCK: fitted.tables[STOCK]}
+    return {STOCK: StoredTable(stock.updated(new.only(newer)).to_bytes())}
 
 
 def _titles(

@@ -49,11 +49,12 @@ def doubtful_ids(cells: pd.Series, role: str) -> tuple[tuple[str, ...], tuple[st
 def placeholders(counts: pd.Series, role: str) -> tuple[str, ...]:
     """From the rows that each id has, by its text, the ids that are too odd to be anyone's."""
     words = counts[counts.index.isin(DOUBTFUL_IDS[role])]
-    busy = counts[counts >= _BUSY].drop([*words.index, *NULLS], errors="ignore")
-    phrases, numbers = (
-        busy[matching(pa.array(busy.index, pa.large_string()), form) & (role == "user")]
-        for form in (_WORDS_FOR_GUESTS, _NUMBERS_FOR_GUESTS)
-    )
+    phrases = numbers = counts.iloc[:0]
+    if role == "user":
+        busy = counts[counts >= _BUSY].drop([*words.index, *NULLS], errors="ignore")
+        texts = pa.array(busy.index, pa.large_string())
+        phrases = busy[matching(texts, _WORDS_FOR_GUESTS)]
+        numbers = busy[matching(texts, _NUMBERS_FOR_GUESTS)]
     if not (doubted := [*words.index, *phrases.index, *numbers.index]):
         return ()
     if not len(others := counts[~counts.index.isin([*doubted, *NULLS])]):

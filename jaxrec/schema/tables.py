@@ -24,9 +24,10 @@ def kept_cells(column: pd.Series) -> pd.Series:
         )
         if is_filled.any() and all(map(_is_vector, filled := column[is_filled])):
             return _vectors([np.array(list(cell), float) for cell in filled], is_filled, column)
-    texts = Column("text").read(column).texts
+    written = as_series(texts_of(column), column.index, column.name)
+    texts = Column("text").read(written).texts
     if texts.null_count == len(texts) or not matching(texts.drop_null(), r"(?s)\[.*\]").all():
-        return as_series(texts_of(column), column.index, column.name)
+        return written
     inner = compute.utf8_trim(texts, "[] \n")
     if matching(inner.drop_null(), r"[-+\d.eE,\s]+").all() and matching(inner, r"(?s).*\..*").any():
         lists = compute.split_pattern_regex(inner.drop_null(), r"[,\s]+")
