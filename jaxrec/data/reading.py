@@ -144,13 +144,9 @@ def reading_options(options: dict[str, Any]) -> dict[str, Any]:
 def _guests(given: str | Iterable[object] | None) -> tuple[str, ...] | None:
     if given is None:
         return None
-    listed = (
-        given.split(",")
-        if isinstance(given, str)
-        else given
-        if isinstance(given, Iterable)
-        else [given]
-    )
+    if isinstance(given, str):
+        given = given.split(",")
+    listed = given if isinstance(given, Iterable) else [given]
     return tuple(filter(None, map(cell_text, listed)))
 
 

@@ -53,9 +53,8 @@ class SideTable:
 
     def replaced(self, newer: Self) -> Self:
         """With the columns of `newer` in place of any of their names, for all the rows."""
-        return self.only([name for name in self.cells if not newer.schema.named(name)]).updated(
-            newer
-        )
+        others = [name for name in self.cells if not newer.schema.named(name)]
+        return self.only(others).updated(newer)
 
     def only(self, names: Collection[str]) -> Self:
         """With just those columns."""

@@ -18,7 +18,7 @@ from jaxrec.io.cells import TEXT, codes_of, place, with_gaps_filled
 from jaxrec.io.columns import Choices
 from jaxrec.io.files import Reading, files_in, is_named
 from jaxrec.io.frames import as_frame, number_rows
-from jaxrec.io.names import OWN_TITLE, STAND_IN, id_rank, key_of, title_rank
+from jaxrec.io.names import OWN_TITLE, id_rank, key_of, title_rank
 from jaxrec.schema.ids import clean_ids
 from jaxrec.schema.schema import Schema
 from jaxrec.schema.sources import read_table
@@ -182,9 +182,8 @@ def _merged(ids: pd.Series, cells: pd.DataFrame) -> tuple[pd.Series, pd.DataFram
 def _check_role(ids: Ids, column: str, role: str, hint: TableHint) -> None:
     """Refuses a table of users that is given as one of items, or the other way round."""
     other, is_known = "user" if role == "item" else "item", hint.ids.find(ids) >= 0
-    is_named_so = (id_rank(column, other) or (STAND_IN,))[0] < 3 and key_of(column) != key_of(
-        hint.column
-    )
+    rank = id_rank(column, other)
+    is_named_so = rank is not None and rank[0] < 3 and key_of(column) != key_of(hint.column)
     # Users and items are often both numbered from 1.
     is_theirs = (hint.others or ids).find(ids) >= 0
     is_theirs &= ~is_known & ~np.asarray(ids.values.astype(str).str.isdigit(), bool)

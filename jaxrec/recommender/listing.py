@@ -38,9 +38,8 @@ def recommendations(
         else:
             ranked, scores = top_lists(engine.scorer, some, k, limits)
             if len(silent := np.flatnonzero(engine.are_silent(ranked, scores))):
-                ranked[silent] = one_by_one(engine.rank, some[silent], k, limits.for_rows(silent))[
-                    0
-                ]
+                their_limits = limits.for_rows(silent)
+                ranked[silent], _ = one_by_one(engine.rank, some[silent], k, their_limits)
         _note_fallbacks(fitted, labels[rows][engine.are_popular(ranked, scores) & ~blank[rows]])
         table = lines(fitted, ranked, scores, ("user", labels[rows]))
         if explain:
