@@ -101,6 +101,12 @@ class Config:
         """A copy with these options changed."""
         return type(self)(**self.options | options)
 
+    def unchecked(self, **options: Any) -> Self:
+        """`replace` for use under `jit`, where values cannot be checked."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self) | options)
+        return changed
+
     @classmethod
     def from_options(cls, options: Mapping[str, Any], of: str) -> Self:
         """Builds the config from values or their text, naming `of` if an option is unknown."""
@@ -112,11 +118,7 @@ class Config:
     @classmethod
     def sharing(cls, whole: "Config") -> Self:
         """One with the values of `whole` for the options that both have. It works under `jit`."""
-        part = cls()
-        vars(part).update(
-            {name: vars(whole)[name] for name in cls.declarations if name in vars(whole)}
-        )
-        return part
+        return cls().unchecked(**{n: vars(whole)[n] for n in cls.declarations if n in vars(whole)})
 
     def _flatten(self) -> tuple[list[dict[str, Any]], tuple[Any, ...]]:
         traced = {n: vars(self)[n] for n, (_, spec) in self.declarations.items() if not spec.static}

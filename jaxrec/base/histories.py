@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from jaxrec.base.model import Model, TrainingData
-from jaxrec.base.one_query import OneQuery
 from jaxrec.base.query import Queries, zero_rows
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions, binary_matrix
+from jaxrec.data.item_sets import ItemSets
 from jaxrec.data.timeline import Recency, Scales, positions_within, recency_of, scales_of
 from jaxrec.data.titles import Titles
 from jaxrec.text.profiles import Profiles
@@ -69,56 +69,35 @@ class UserHistories:
 
     @cached_property
     def everyone(self) -> Queries:
-        users = np.arange(len(self.user_ids))
+        sets = ItemSets.of(self.likes), ItemSets.of(self.seen), ItemSets.of(self.rejected)
         facts = self.profiles, self.recency, self.attributes
-        return Queries(users, self.likes, self.seen, *facts, self.rejected)
+        return Queries(np.arange(len(self.user_ids)), *sets, *facts)
 
-    def queries(self, users: np.ndarray) -> Queries:
-        """For known users, by number."""
-        return self.everyone[users]
-
-    def rejected_by(self, user: int) -> np.ndarray:
-        """The items of a known user, or none for -1."""
-        return self.rejected.indices[slice(*self.rejected.indptr[[max(user, 0), user + 1]])]
-
-    def visitor(self, items: np.ndarray, texts: Sequence[str] = ()) -> OneQuery:
-        """For one new user who likes `items`, of which the last is the latest."""
+    def visitor(self, items: np.ndarray, texts: Sequence[str] = ()) -> Queries:
+        """One new user who likes `items`, of which the last is the latest."""
         likes, later = np.unique(items[::-1], return_index=True)
-        writers, positions = np.zeros(len(texts), int), later.argsort().argsort()
-        return OneQuery(-1, likes, likes, *self._of_new_users(1, texts, writers, positions))
+        history, writers = ItemSets.one(likes, len(self.item_ids)), np.zeros(len(texts), int)
+        return self._new_users(history, later.argsort().argsort(), texts, writers)
 
     def lone_likes(self, items: np.ndarray) -> Queries:
         """For each item, a new user who likes it alone."""
-        likes = binary_matrix(np.arange(len(items)), items, (len(items), len(self.item_ids)))
-        return self.new_queries(likes, likes, [], np.zeros(0, int))
+        history = ItemSets(np.arange(len(items) + 1), items, len(self.item_ids))
+        return self._new_users(history, np.zeros(len(items)), [], items[:0])
 
-    def new_queries(
-        self,
-        likes: sparse.csr_array,
-        seen: sparse.csr_array,
-        texts: Sequence[str],
-        writers: np.ndarray,
+    def _new_users(
+        self, likes: ItemSets, positions: np.ndarray, texts: Sequence[str], writers: np.ndarray
     ) -> Queries:
-        """For new users, one for each row of `likes`. `writers` is the row of each text."""
-        rest = self._of_new_users(count := likes.shape[0], texts, writers, np.zeros(likes.nnz))
-        return Queries(np.full(count, -1), likes, seen, *rest)
-
-    def _of_new_users(
-        self, count: int, texts: Sequence[str], writers: np.ndarray, positions: np.ndarray
-    ) -> tuple[Profiles | None, np.ndarray | None, np.ndarray | None]:
-        """Their profiles, recency and attributes. `positions` are those of `Recency`."""
+        """`positions` are those of `Recency`, and `writers` is the row of each text."""
+        count, recency = len(likes.lengths), None
         profiles = self.profiles and Profiles(*(zero_rows(part, count) for part in self.profiles))
         if self.reader and len(texts):
             profiles = self.reader.read(texts, writers, count)
-        recency = None
         if self.recency is not None:
             zeros, ones = np.zeros(len(positions)), np.ones(len(positions))
             recency = np.column_stack(Recency(positions, zeros, ones, ones, ones)).astype("f4")
-        return (
-            profiles,
-            recency,
-            None if self.attributes is None else zero_rows(self.attributes, count),
-        )
+        attributes = None if self.attributes is None else zero_rows(self.attributes, count)
+        nothing = ItemSets(0 * likes.starts, likes.items[:0], likes.catalogue)
+        return Queries(np.full(count, -1), likes, likes, nothing, profiles, recency, attributes)
 
     def history_queries(self, history: Interactions) -> Queries:
         """For the users of `history`, as new users. Its rows add to the past of those it shares."""
@@ -126,28 +105,27 @@ class UserHistories:
             self.renumber(history, keep)[:, : len(self.item_ids)]
             for keep in (history.liked, np.ones(len(history), bool), history.rated)
         )
-        queries, users = self.new_queries(likes, seen, *history.writings()), self._numbers(history)
-        rejected = sparse.csr_array(rated - likes)
-        past = self.queries(np.maximum(users, 0) if (users >= 0).any() else users[:0])
+        new = self._new_users(ItemSets.of(likes), np.zeros(likes.nnz), *history.writings())
+        users, rejected = self._numbers(history), sparse.csr_array(rated - likes)
+        profiles, attributes, recency = new.profiles, new.attributes, None
+        past = self.everyone[np.maximum(users, 0) if (users >= 0).any() else users[:0]]
         if len(past):
             shared = sparse.diags_array((users >= 0).astype(np.float32))
-            kept, profiles = shared @ past.history, queries.profiles
+            kept, earlier = shared @ past.history.matrix, shared @ past.rejected.matrix
             if profiles and past.profiles:
                 profiles = profiles.joined(past.profiles.only(users >= 0))
             likes = sparse.csr_array((kept - kept.multiply(rated)).maximum(likes)).sorted_indices()
-            seen = sparse.csr_array((shared @ past.exclude).maximum(seen))
-            attributes = None if past.attributes is None else shared @ past.attributes
-            queries = Queries(queries.users, likes, seen, profiles, None, attributes)
-            earlier = shared @ past.allowing_seen().exclude
+            seen = sparse.csr_array((shared @ past.exclude.matrix).maximum(seen))
             rejected = sparse.csr_array((earlier - earlier.multiply(rated)).maximum(rejected))
-        queries = dataclasses.replace(queries, rejected=rejected)
-        if past.recency is None:
-            return queries
-        items = self.item_ids.find(history.item_ids)[history.items[history.liked]]
-        new = _facts(history.users[history.liked], items, recency_of(history, self.scales), 0)
-        rows, items = past.history.tocoo().coords
-        old = _facts(rows, items, past.recency, 1)[users[rows] >= 0]
-        return dataclasses.replace(queries, recency=_joined(pd.concat([new, old]), likes))
+            attributes = None if past.attributes is None else shared @ past.attributes
+        if past.recency is not None:
+            items = self.item_ids.find(history.item_ids)[history.items[history.liked]]
+            facts = _facts(history.users[history.liked], items, recency_of(history, self.scales), 0)
+            rows = past.history.owners
+            old = _facts(rows, past.history.items, past.recency, 1)[users[rows] >= 0]
+            recency = _joined(pd.concat([facts, old]), likes)
+        sets = ItemSets.of(likes), ItemSets.of(seen), ItemSets.of(rejected)
+        return Queries(new.users, *sets, profiles, recency, attributes)
 
     def _numbers(self, history: Interactions) -> np.ndarray:
         # The rows of another matrix are numbered from 0 whoever they are.

@@ -13,7 +13,6 @@ from scipy import sparse
 from jaxrec.base.config import Config, Space
 from jaxrec.base.query import Query
 from jaxrec.base.records import VALIDATION_USERS, Point, Training
-from jaxrec.base.slices import Take
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
 from jaxrec.text.side import SideFeatures
@@ -112,15 +111,10 @@ class Model(Config, abc.ABC):
     search_space: ClassVar[Space] = {}
     paper: ClassVar[Mapping[str, Any] | None] = None
     """The options that give the model as its paper states it. A subclass does not inherit them."""
-    scoring_methods: ClassVar[tuple[str, ...]] = ("score",)
-    """Those that its `item_scorer` goes round."""
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        cls.paper = vars(cls).get("paper")
-        # An inherited shortcut would give the parent's scores.
-        if "item_scorer" not in vars(cls) and not vars(cls).keys().isdisjoint(cls.scoring_methods):
-            cls.item_scorer = Model.item_scorer  # type: ignore[method-assign]
+    @classmethod
+    def paper_options(cls) -> Mapping[str, Any] | None:
+        return vars(cls).get("paper")
 
     @abc.abstractmethod
     def fit(self, data: TrainingData, run: "Run", validate: Validate | None = None) -> Fit:
@@ -137,11 +131,6 @@ class Model(Config, abc.ABC):
     @abc.abstractmethod
     def score(self, state: State, query: Query, key: Array) -> Array:
         """`[batch, items]` scores. It runs under `jit`, and no row may depend on another."""
-
-    def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
-        """What gives some columns of `score`. A model that can skip the others overrides this."""
-        scores = self.score(state, query, key)
-        return lambda take: take(scores, 1)
 
     def sized(self, data: TrainingData) -> Self:
         """The model that is fitted to `data`, with any options that follow from its size."""
@@ -168,10 +157,6 @@ class Model(Config, abc.ABC):
         """Whether, when fitted to `data`, its queries should have their `recency`."""
         return False
 
-    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
-        """Its scores, and any variants of them that an ensemble over time could learn from."""
-        return [self.score(state, query, key)]
-
     def validation_size(self) -> int:
         """The most users to validate on."""
         return VALIDATION_USERS
@@ -180,10 +165,6 @@ class Model(Config, abc.ABC):
     def reads_text(self) -> bool:
         """Whether `score` uses the features of its query."""
         return False
-
-    @property
-    def scores_in_slices(self) -> bool:
-        return type(self).item_scorer is not Model.item_scorer
 
     @property
     def has_embeddings(self) -> bool:
@@ -206,28 +187,6 @@ class DirectModel(Model):
         state = run.layout(data.shape).for_scoring(state)
         curve = (Point(0, math.nan, validate(state)),) if validate else ()
         return Fit(self, state, Training(run.seed, 0, curve), data.side)
-
-
-class Factorized(Model):
-    """A model whose score is the dot product of a user's embedding and an item's."""
-
-    @abc.abstractmethod
-    def query_vectors(self, state: State, query: Query, key: Array) -> Array:
-        """`[batch, width]`."""
-
-    def user_vectors(self, state: State) -> Array | None:
-        """`[users, width]`, if `query_vectors` only looks a known user's up."""
-        return None
-
-    def score(self, state: State, query: Query, key: Array) -> Array:
-        return self.query_vectors(state, query, key) @ self.item_vectors(state).T
-
-    def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
-        vectors = self.query_vectors(state, query, key)
-        return lambda take: vectors @ take(self.item_vectors(state), 0).T
-
-    def encode(self, state: State, query: Query, key: Array) -> Gaussian:
-        return Gaussian.point(self.query_vectors(state, query, key))
 
 
 def _no_embeddings() -> InputError:

@@ -3,15 +3,18 @@
 import dataclasses
 from typing import Any, NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy import sparse
 
 from jaxrec.blocks import Block, Nonzeros
-from jaxrec.data.timeline import Recency, halved
+from jaxrec.data.item_sets import ItemSets
+from jaxrec.data.timeline import Recency, halved, positions_within
 from jaxrec.text.profiles import Profiles
+
+USUAL_CAPACITY = 2048
+"""The likes that one user's history is padded to, unless it is short or is longer than that."""
+SHORT_CAPACITY, _GROWTH = 128, 8
 
 
 class Query(NamedTuple):
@@ -36,6 +39,11 @@ class Query(NamedTuple):
     @property
     def has_words(self) -> Array:
         return self.features.reviews > 0 if self.features else jnp.zeros(len(self.user), bool)
+
+    @property
+    def blank(self) -> Array:
+        """Which users have no like, no word and no feature that the model knows."""
+        return ~((self.lengths > 0) | self.has_words | self.has_attributes)
 
     @property
     def has_attributes(self) -> Array:
@@ -74,93 +82,95 @@ class Queries:
 
     users: np.ndarray
     """Each row's user number in the model, or -1 for a user it has not seen."""
-    history: sparse.csr_array
+    history: ItemSets
     """The liked items that the model is shown."""
-    exclude: sparse.csr_array
+    exclude: ItemSets
     """The items that must not be ranked."""
+    rejected: ItemSets
+    """Those that stay excluded even if seen ones are allowed."""
     profiles: Profiles | None = None
     """What their text says, for a model that reads it."""
     recency: np.ndarray | None = None
     """The fields of `Recency` for each entry of `history`, for a model that reads them."""
     attributes: np.ndarray | None = None
     """As in `Query`."""
-    rejected: sparse.csr_array | None = None
-    """The items that stay excluded even if seen ones are allowed."""
 
     def __len__(self) -> int:
         return len(self.users)
 
     @property
-    def has_words(self) -> np.ndarray:
-        return self.profiles.reviews > 0 if self.profiles else np.zeros(len(self), bool)
-
-    @property
     def blank(self) -> np.ndarray:
-        """Which users have no like, no word and no feature that the model knows."""
+        """As in `Query`."""
+        has_words = self.profiles is not None and self.profiles.reviews > 0
         described = self.attributes is not None and self.attributes.any(axis=1)
-        return (np.diff(self.history.indptr) == 0) & ~(self.has_words | described)
+        return ~((self.history.lengths > 0) | has_words | described)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        profiles = self.profiles and self.profiles.take(rows)
-        recency = None if self.recency is None else self.recency[entries_of(self.history, rows)]
-        attributes = None if self.attributes is None else self.attributes[rows]
-        rejected = None if self.rejected is None else self.rejected[rows]
-        matrices = self.history[rows], self.exclude[rows]
-        return type(self)(self.users[rows], *matrices, profiles, recency, attributes, rejected)
+        return type(self)(
+            self.users[rows],
+            self.history[rows],
+            self.exclude[rows],
+            self.rejected[rows],
+            self.profiles and self.profiles.take(rows),
+            None if self.recency is None else self.recency[self.history.entries(rows)],
+            None if self.attributes is None else self.attributes[rows],
+        )
 
     def allowing_seen(self) -> Self:
-        nothing = sparse.csr_array(self.exclude.shape, dtype=np.float32)
-        return dataclasses.replace(
-            self, exclude=nothing if self.rejected is None else self.rejected
-        )
+        return dataclasses.replace(self, exclude=self.rejected)
+
+    def showing(self, likes: np.ndarray) -> Self:
+        """With only the entries of `history` that `likes` marks."""
+        history, recency = self.history.keeping(likes), self.recency
+        if recency is not None:
+            recency = recency[likes]
+            recency[:, 0] = positions_within(history.owners, recency[:, 0])
+        return dataclasses.replace(self, history=history, recency=recency)
 
     def without_idle_histories(self, is_known: np.ndarray) -> Self:
         """Empties each history of which the model knows no item, so that it gets the fallback."""
-        is_kept = self.history @ is_known.astype(np.float32) > 0
-        entries, history = np.repeat(is_kept, np.diff(self.history.indptr)), self.history.copy()
-        history.data *= entries
-        history.eliminate_zeros()
-        recency = None if self.recency is None else self.recency[entries]
-        return dataclasses.replace(self, history=history, recency=recency)
+        is_kept = self.history.count(is_known) > 0
+        return self if is_kept.all() else self.showing(is_kept[self.history.owners])
 
     def blank_one(self) -> Self:
         """One new user of whom nothing is known."""
-        nothing = sparse.csr_array((1, self.history.shape[1]), dtype=np.float32)
+        nothing = ItemSets.one(self.history.items[:0], self.history.catalogue)
         profiles = self.profiles and Profiles(*(zero_rows(p, 1) for p in self.profiles))
         attributes = None if self.attributes is None else zero_rows(self.attributes, 1)
-        return type(self)(np.full(1, -1), nothing, nothing, profiles, self.recency, attributes)[:]
+        recency = None if self.recency is None else self.recency[:0]
+        return type(self)(np.full(1, -1), nothing, nothing, nothing, profiles, recency, attributes)
 
-    def on_device(self, size: int, least_entries: float = 0) -> Query:
-        """Padded to `size` rows, and to one of a few capacities, so that few are compiled."""
-        rows = np.minimum(np.arange(size), len(self) - 1)
-        users, features = (
-            self.users[rows].astype(np.int32),
-            self.profiles and self.profiles.take(rows),
-        )
-        attributes = None if self.attributes is None else self.attributes[rows]
-        users, features, attributes = jax.device_put((users, features, attributes))
-        history = padded(self.history, size, least_entries)
-        if self.recency is None:
-            return Query(users, history, features, None, attributes)
-        columns = np.ones((len(Recency._fields), len(history.values)), np.float32)
-        columns[:, : len(self.recency)] = self.recency.T
-        return Query(users, history, features, jax.device_put(Recency(*columns)), attributes)
+    def padded(self, height: int, least_entries: float = 0) -> Query:
+        """For a jitted function, in NumPy arrays of one of a few shapes."""
+        rows = np.minimum(np.arange(height), len(self) - 1)
+        history, recency = padded(self.history, height, least_entries), None
+        if self.recency is not None:
+            columns = np.ones((len(Recency._fields), len(history.values)), np.float32)
+            columns[:, : len(self.recency)] = self.recency.T
+            recency = Recency(*columns)
+        users: Any = self.users[rows].astype(np.int32)
+        attributes: Any = None if self.attributes is None else self.attributes[rows]
+        profiles = self.profiles and self.profiles.take(rows)
+        return Query(users, history, profiles, recency, attributes)
 
 
 def zero_rows(like: np.ndarray, count: int) -> np.ndarray:
     return np.zeros((count, *like.shape[1:]), like.dtype)
 
 
-def entries_of(matrix: sparse.csr_array, rows: slice | np.ndarray) -> np.ndarray:
-    """Where the entries of `matrix[rows]` stand among those of `matrix`."""
-    starts = matrix.indptr[:-1][rows]
-    return runs(starts, matrix.indptr[1:][rows] - starts)
-
-
-def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The numbers from each start on, as many as its length."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-
-
-def padded(matrix: sparse.csr_array, height: int, least: float) -> Nonzeros:
-    return Nonzeros.of(matrix, height, 1 << int(max(matrix.nnz, least, 255)).bit_length())
+def padded(sets: ItemSets, height: int, least_entries: float = 0) -> Nonzeros:
+    """Each capacity is compiled for, so there are few; and for one user, who waits, fewer still."""
+    count, catalogue = len(sets.items), sets.catalogue
+    if height > 1:
+        capacity = 1 << int(max(count, least_entries, 255)).bit_length()
+    elif count <= SHORT_CAPACITY and catalogue > USUAL_CAPACITY:
+        capacity = SHORT_CAPACITY
+    else:
+        capacity = min(USUAL_CAPACITY, 1 << (catalogue - 1).bit_length())
+        while capacity < count:
+            capacity *= _GROWTH
+    rows: Any = np.full(capacity, height - 1, np.int32)
+    columns: Any = np.zeros(capacity, np.int32)
+    values: Any = np.zeros(capacity, np.float32)
+    rows[:count], columns[:count], values[:count] = sets.owners, sets.items, 1
+    return Nonzeros(rows, columns, values, (height, catalogue), "auto" if height > 1 else "sparse")

@@ -112,8 +112,8 @@ def configure(model: ModelLike, options: Mapping[str, Any]) -> Model:
 def preset_options(model: ModelLike, preset: str | None) -> Mapping[str, Any]:
     if checked("preset", preset, Literal["paper"] | None) is None:
         return {}
-    if (options := configure(model, {}).paper) is None:
-        having = ", ".join(name for name, each in MODELS.items() if each.paper is not None)
+    if (options := configure(model, {}).paper_options()) is None:
+        having = ", ".join(name for name, each in MODELS.items() if each.paper_options() is not None)
         raise InputError(f"{name_of(model)} has no paper preset. These have one: {having}.")
     return options
 

@@ -67,9 +67,9 @@ def models(values: FlagValues) -> None:
         print(f"  {kind}; serves known users, and new users from their {source}.")
         if model().reads_tables:
             print("  It learns from --item_table and --user_table, and so ranks new items.")
-        if model.paper is not None:
+        if (paper := model.paper_options()) is not None:
             changes = " ".join(
-                f"{option}={as_text(value)}" for option, value in model.paper.items()
+                f"{option}={as_text(value)}" for option, value in paper.items()
             )
             print(f"  --preset=paper sets {changes or 'nothing'}.")
         for option, (_, spec) in model.declarations.items():

@@ -1,6 +1,5 @@
 """`auto`: an ensemble of other models, whose scores a small network re-ranks."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -11,10 +10,10 @@ from jaxrec.base.config import option
 from jaxrec.base.model import Earlier, Fit, Gaussian, Model, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.base.registry import MODELS
-from jaxrec.blocks import set_cells
+from jaxrec.base.retrievable import Retrievable, scores_of
+from jaxrec.base.scores import Formula, Scores
 from jaxrec.data.interactions import Interactions
-from jaxrec.ensemble import reranker
-from jaxrec.ensemble.features import describe, is_timed
+from jaxrec.ensemble.blend import Blend, with_states
 from jaxrec.ensemble.fitting import fit_ensemble
 from jaxrec.ensemble.new_items import with_new_items_placed
 from jaxrec.ensemble.plan import Member, members_of, plan_text, ridge_among
@@ -24,7 +23,7 @@ from jaxrec.text.side import SideFeatures
 from jaxrec.training.run import Run
 
 
-class Auto(Model):
+class Auto(Retrievable):
     """An ensemble of other models, chosen and tuned on validation within a time budget."""
 
     plan: Annotated[str, option("the members, such as ials(latent=64)+ease; empty searches")] = ""
@@ -76,25 +75,21 @@ class Auto(Model):
     def update(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
         return update_ensemble(self.members, earlier, data, run)
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
-        by_member = [
-            model.signals(part, query, key) if is_timed(state) else [model.score(part, query, key)]
-            for model, part in self._fitted(state)
-        ]
-        if len(by_member) == 1:
-            return by_member[0][0]
-        scores = _reranked(state, list(itertools.chain(*by_member)), query)
-        ridge = ridge_among(self.members)
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
+        if len(self.members) == 1:
+            return scores_of(*self._fitted(state)[0], query, key)
+        blend = Blend.of(self._fitted(state), state, query, key)
+        by_member, ridge = [signals[0] for signals in blend.by_member], ridge_among(self.members)
+        scores: Scores = blend
         if ridge is not None and "is_new" in state:
-            scores = with_new_items_placed(scores, by_member[ridge][0], state)
+            scores = with_new_items_placed(scores, by_member[ridge], state)
         if query.attributes is not None:
             reader = next(n for n, each in enumerate(self.members) if each.model.reads_tables)
-            by_features = by_member[reader if ridge is None else ridge][0]
-            scores = jnp.where((query.lengths == 0)[:, None], by_features, scores)
-        for member, (by_text, *_) in zip(self.members, by_member, strict=True):
+            by_features = by_member[reader if ridge is None else ridge]
+            scores = _for_some_users(query.lengths == 0, by_features, scores)
+        for member, by_text in zip(self.members, by_member, strict=True):
             if member.model.reads_text:
-                only_words = (query.lengths == 0) & query.has_words
-                scores = jnp.where(only_words[:, None], by_text, scores)
+                scores = _for_some_users((query.lengths == 0) & query.has_words, by_text, scores)
         return scores
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
@@ -106,7 +101,7 @@ class Auto(Model):
         return model.item_vectors(part)
 
     def _fitted(self, state: State) -> list[tuple[Model, State]]:
-        return [(each.model, state.get(f"member_{n}", {})) for n, each in enumerate(self.members)]
+        return with_states((each.model for each in self.members), state)
 
     def _embedder(self, state: State) -> tuple[Model, State]:
         """The member that reads text, so that words have a code, or else the first that has any."""
@@ -115,19 +110,7 @@ class Auto(Model):
         )
 
 
-def _reranked(state: State, signals: list[Array], query: Query) -> Array:
-    """The reranker's logits for the candidates. The lead's score places all the other items."""
-    lead, (chosen, features) = signals[0], describe(signals, state, query)
-    best = chosen.centred(reranker.logits(state["blend"], features, jnp.ones(len(signals))))
-    by_lead = chosen.of(lead)
-    floor, top = best.min(axis=1, keepdims=True), best.max(axis=1, keepdims=True)
-    first = jnp.where(chosen.valid, by_lead, -jnp.inf).max(axis=1, keepdims=True)
-    first = jnp.where(chosen.valid[:, :1], first, 0)
-    # The cutoff is the lead's score for the best item that missed being a candidate, or nearly.
-    last = jnp.where(chosen.valid, by_lead, first).min(axis=1, keepdims=True)
-    cells = jnp.arange(len(lead))[:, None], chosen.items
-    if is_timed(state):
-        others = set_cells(query.history.mask_seen(lead), *cells, -jnp.inf, chosen.valid)
-        last = jnp.maximum(last, others.max(axis=1, keepdims=True))
-    place = (lead - last) / (abs(first - last) + 1e-12)
-    return set_cells(floor - 1 + (top - floor + 1) * place, *cells, best, chosen.valid)
+def _for_some_users(users: Array, theirs: Scores, others: Scores) -> Scores:
+    return Formula(
+        lambda items: jnp.where(users[:, None], theirs(items), others(items)), [others, theirs]
+    )

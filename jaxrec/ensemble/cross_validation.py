@@ -1,10 +1,9 @@
 """Learning the blend from the validation likes, and finding the members that add nothing to it."""
 
 import dataclasses
-import itertools
 import logging
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,18 +11,20 @@ import numpy as np
 from jax import Array
 
 from jaxrec import metrics
+from jaxrec.base.items import ALL, Candidates
 from jaxrec.base.model import Fit, Params, State
 from jaxrec.base.query import Query
 from jaxrec.base.records import VALIDATION_K
-from jaxrec.blocks import Nonzeros
 from jaxrec.ensemble import reranker
-from jaxrec.ensemble.features import Candidates, describe, is_timed
+from jaxrec.ensemble.blend import Blend, Ensemble, is_timed
+from jaxrec.ensemble.features import Returns, Trends
 from jaxrec.ensemble.search import Trial
 from jaxrec.evaluation.tasks import Task
 from jaxrec.losses import multinomial_nll
 from jaxrec.ranking import top_k
-from jaxrec.retrieval.lists import in_batches
-from jaxrec.retrieval.scorer import Scorer
+from jaxrec.retrieval.batches import Batch, in_batches
+from jaxrec.retrieval.ranker import Ranker
+from jaxrec.retrieval.scorer import Scorer, in_full_precision
 from jaxrec.training.devices import agreed
 
 _log = logging.getLogger(__name__)
@@ -57,23 +58,20 @@ class RerankerData:
     """The candidates, if they are from one stretch of time."""
 
     @classmethod
-    def gather(cls, members: Sequence[Fit], task: Task, tables: State, seed: int) -> Self:
-        scorers = [Scorer(each.model, each.state, jax.random.key(seed)) for each in members]
-        owners: list[int] = []
+    def gather(cls, members: Sequence[Fit], task: Task, statistics: State, seed: int) -> Self:
+        state = statistics | {f"member_{n}": each.state for n, each in enumerate(members)}
+        model: Any = Ensemble(tuple(each.model for each in members))
+        ranker = Ranker(Scorer(model, state, jax.random.key(seed)), task.queries)
 
-        def described(query: Query, exclude: Nonzeros) -> tuple[Array, Candidates, Array]:
-            by_member = [
-                each.signals(query) if is_timed(tables) else [each(query)] for each in scorers
-            ]
-            owners[:] = [number for number, signals in enumerate(by_member) for _ in signals]
-            chosen, features = describe(list(itertools.chain(*by_member)), tables, query)
-            return features, chosen, _unseen(chosen, exclude)
+        def described(batch: Batch) -> tuple[Array, Array, Array]:
+            items = ranker.candidates(batch, VALIDATION_K) if ranker.retrieves else None
+            return _described(ranker.scorer, batch.query, items)
 
-        features, (items, valid), unseen = in_batches(
-            described, task.queries, len(tables["log_likes"])
-        )
+        items, features, owners = in_batches(described, task.queries, ranker.cells)
+        valid = items >= 0
+        unseen, items = valid & ~task.queries.exclude.holds(items), items.clip(0)
         liked = task.targets[np.arange(len(items))[:, None], items].toarray() != 0
-        targets, kinds = np.diff(task.targets.indptr), 1 + ("return_rates" in tables)
+        targets, kinds = np.diff(task.targets.indptr), 1 + (Returns.name in state)
         valid, relevant = (
             np.stack([unseen, valid]),
             np.stack([targets - task.seen_targets(), targets]),
@@ -83,12 +81,12 @@ class RerankerData:
             liked & valid[:kinds],
             valid[:kinds],
             relevant[:kinds],
-            items if len(tables.get("trends", ())) == 1 else None,
+            items if len(state.get(Trends.name, ())) == 1 else None,
         )
         return cls(
             seed,
-            reranker.TIMED if is_timed(tables) else reranker.PLAIN,
-            np.array(owners),
+            reranker.TIMED if is_timed(state) else reranker.PLAIN,
+            owners[0],
             *jax.device_put(parts),
         )
 
@@ -172,8 +170,14 @@ def _size(tried: Trial) -> int:
 
 
 @jax.jit
-def _unseen(chosen: Candidates, exclude: Nonzeros) -> Array:
-    return chosen.valid & (chosen.of(exclude.dense) == 0)
+@in_full_precision
+def _described(scorer: Scorer, query: Query, items: Array | None) -> tuple[Array, Array, Array]:
+    """The candidates, their features, and in each row the `owners`."""
+    blend = scorer.scores(query)
+    assert isinstance(blend, Blend)
+    _, chosen, features = blend.describe(ALL if items is None else Candidates(items))
+    owners = [number for number, signals in enumerate(blend.by_member) for _ in signals]
+    return chosen.numbers, features, jnp.tile(jnp.array(owners), (len(features), 1))
 
 
 @jax.jit

@@ -1,20 +1,23 @@
-"""The candidates that the reranker orders, and what it is told about each.
+"""What the reranker is told about a candidate, beside what the members think of it.
 
-A candidate's features are the members' scores, standardised among the user's candidates, and then
-its context: its popularity beside the user's history and, over time, its trend and its age.
+A model has the features whose names are in its state, so a new one changes no saved model. For the
+same reason, one that is to compute something else must take another name.
 """
 
-from typing import NamedTuple
+import abc
+from collections.abc import Iterable
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrec.base.model import State
+from jaxrec.base.items import Candidates
+from jaxrec.base.model import State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.scores import Own, Scores, Stored
 from jaxrec.blocks import Nonzeros
-from jaxrec.data.interactions import Interactions
 from jaxrec.data.timeline import (
     Recency,
     event_ages,
@@ -26,161 +29,154 @@ from jaxrec.data.timeline import (
     trends_by_period,
 )
 from jaxrec.models.parts import own_items
-from jaxrec.ranking import top_k
+from jaxrec.training.validation import ValidationSplit
 
-_CANDIDATES, _CANDIDATES_OVER_TIME = 200, 250
-PLAIN_CONTEXT = 4
-"""The number of features of context, if time plays no part."""
 _HALF_LIVES = 0.01, 0.03, 0.1, 0.3, 1.0
+# With a smaller share of returns among the validation likes, there are too few to learn from.
+_FEWEST_REPEATS = 0.03
 
 
-class Candidates(NamedTuple):
-    """Each `[users, candidates]`, best first."""
+class Feature(abc.ABC):
+    """One group of the reranker's inputs."""
 
-    items: Array
-    valid: Array
+    name: ClassVar[str]
+    """That of one of the arrays that `fit` gives."""
 
-    def of(self, scores: Array) -> Array:
-        """Their entries in `[users, items]` scores."""
-        return jnp.take_along_axis(scores, self.items, axis=1)
+    def applies(self, protocol: str, split: ValidationSplit) -> bool:
+        return True
 
-    def centred(self, values: Array) -> Array:
-        values = jnp.where(self.valid, values, 0)
-        mean = values.sum(axis=1, keepdims=True) / jnp.maximum(self.valid.sum(1, keepdims=True), 1)
-        return jnp.where(self.valid, values - mean, 0)
+    @abc.abstractmethod
+    def fit(self, data: TrainingData) -> dict[str, np.ndarray]:
+        """What it needs to know of the items."""
 
+    @abc.abstractmethod
+    def compute(self, state: State, query: Query, candidates: Candidates) -> list[Array]:
+        """Each `[users, candidates]`, or `[users, 1]`."""
 
-def item_tables(data: Interactions, protocol: str, repeats: bool, new_items: bool = False) -> State:
-    """What `describe` needs to know of the items.
-
-    With `repeats`, a user's own items are candidates. With `new_items`, those with no like are not.
-    """
-    tables = {"log_likes": np.log1p(data.likes.sum(axis=0))}
-    if new_items:
-        tables["is_new"] = tables["log_likes"] == 0
-    if protocol != "interactions":
-        _, items, ages, _ = timeline_of(data)
-        trends = np.stack([trends_by_period(data, half_life) for half_life in _HALF_LIVES], axis=-1)
-        tables["trends"] = np.log(0.1 + (trends if protocol == "last" else trends[-1:]))
-        tables["ages"] = np.zeros(data.shape[1])
-        np.maximum.at(tables["ages"], items, ages)
-    if repeats:
-        rows = liking_events(data)
-        items, ages = data.events.items[rows], event_ages(data)[rows]
-        sales = [
-            np.bincount(items, halved(ages, each), data.shape[1]) for each in _HALF_LIVES[1::2]
-        ]
-        tables["sales"] = np.log(0.1 + np.stack(sales, axis=-1))
-        returned = Recency(*recency_of(data).T).events > 1
-        returns = np.bincount(data.likes.indices, returned, data.shape[1])
-        tables["return_rates"] = (returns + 5 * returned.mean()) / (data.likes.sum(axis=0) + 5)
-    return {name: jnp.asarray(table, jnp.float32) for name, table in tables.items()}
+    def sources(self, state: State, query: Query) -> list[Scores]:
+        """Any scores whose best items should be candidates too."""
+        return []
 
 
-def is_timed(tables: State) -> bool:
-    return "trends" in tables
-
-
-@jax.jit
-def describe(signals: list[Array], tables: State, query: Query) -> tuple[Candidates, Array]:
-    """The candidates, and their features as `[users, candidates, signals + context]`."""
-    chosen = (
-        _union(signals, tables, query)
-        if is_timed(tables)
-        else _best(_eligible(signals[0], tables, query), _CANDIDATES)
-    )
-    context = _popularity(tables["log_likes"], query, chosen)
-    if is_timed(tables):
-        context += _time(tables, query, chosen)
-    if "return_rates" in tables:
-        context += _returns(tables, query, chosen)
-    features = [_member_feature(scores, chosen) for scores in signals]
-    return chosen, jnp.stack(jnp.broadcast_arrays(*features, *context), axis=-1)
-
-
-def _eligible(scores: Array, tables: State, query: Query) -> Array:
-    unseen = query.history.mask_seen(scores)
-    return jnp.where(tables["is_new"], -jnp.inf, unseen) if "is_new" in tables else unseen
-
-
-def _best(scores: Array, count: int) -> Candidates:
-    items, _ = top_k(scores, count)
-    return Candidates(jnp.maximum(items, 0), items >= 0)
-
-
-def _union(signals: list[Array], tables: State, query: Query) -> Candidates:
-    """The items that some signal ranks highest. One lead would miss what is trending."""
-    trends = tables["trends"][period_at(query.idle, len(tables["trends"]))]
-    sources = [
-        _eligible(scores, tables, query) for scores in (*signals, trends[..., 1], trends[..., -1])
-    ]
-    paces = [1.0] * len(sources)
-    if "return_rates" in tables:
-        own = own_items(query, 3.0).dense
-        sources.append(jnp.where(own > 0, own, -jnp.inf))
-        paces.append(1 / 3)  # One source must find all of the returns.
-    priority, rows = jnp.full(query.history.shape, -jnp.inf), jnp.arange(len(query.user))[:, None]
-    for scores, pace in zip(sources, paces, strict=True):
-        items, valid = _best(scores, _CANDIDATES_OVER_TIME // 2)
-        priority = priority.at[rows, items].max(
-            jnp.where(valid, -pace * jnp.arange(items.shape[1]), -jnp.inf)
-        )
-    return _best(priority, _CANDIDATES_OVER_TIME)
-
-
-def _member_feature(scores: Array, chosen: Candidates) -> Array:
-    """`arcsinh` tames the long tail of scores that are probabilities."""
-    centred = chosen.centred(chosen.of(scores))
-    spread = jnp.sqrt(jnp.mean(centred**2, axis=1, keepdims=True))
-    return jnp.arcsinh(centred / (spread + 1e-12))
-
-
-def _popularity(log_likes: Array, query: Query, chosen: Candidates) -> list[Array]:
+class Popularity(Feature):
     """The item's popularity, the history's length, and how far apart their popularities are."""
-    popularity, lengths = log_likes[chosen.items], jnp.maximum(query.lengths, 1)[:, None]
-    gap = popularity - _mean(query.history, log_likes[query.history.columns])
-    return [popularity - log_likes.mean(), jnp.log(lengths) - 3, gap, abs(gap)]
+
+    name, width = "log_likes", 4
+
+    def fit(self, data: TrainingData) -> dict[str, np.ndarray]:
+        return {"log_likes": np.log1p(data.likes.sum(axis=0))}
+
+    def compute(self, state: State, query: Query, candidates: Candidates) -> list[Array]:
+        log_likes = state["log_likes"]
+        popularity, lengths = candidates(log_likes, 0), jnp.maximum(query.lengths, 1)[:, None]
+        gap = popularity - _mean(query.history, log_likes[query.history.columns])
+        return [popularity - log_likes.mean(), jnp.log(lengths) - 3, gap, abs(gap)]
 
 
-def _time(tables: State, query: Query, chosen: Candidates) -> list[Array]:
+class Trends(Feature):
     """The item's trends and age, how active the user is, and how new they like their items."""
-    assert query.recency
-    ages, periods = tables["ages"], len(tables["trends"])
-    trends = tables["trends"][period_at(query.idle, periods)[:, None], chosen.items]
-    now = query.idle[:, None] * (periods > 1)
-    newness, latest = _log_age(ages[chosen.items] - now), query.weighted(memory=5)
-    usual_newness = _mean(latest, _log_age(ages[latest.columns] - query.recency.age))
-    gap = ages[chosen.items] - _mean(latest, ages[latest.columns])
-    lately = query.weighted(half_life=0.5)
-    return [
-        *(chosen.centred(trends[..., number]) for number in range(trends.shape[-1])),
-        newness,
-        usual_newness,
-        gap / 3,
-        abs(gap) / 3,
-        _log_age(query.idle)[:, None],
-        _mean(latest, _log_age(query.recency.age - query.idle[latest.rows])),
-        jnp.log1p(lately.sum_rows(lately.values))[:, None] - 1,
-    ]
+
+    name = "trends"
+
+    def applies(self, protocol: str, split: ValidationSplit) -> bool:
+        return protocol != "interactions"
+
+    def fit(self, data: TrainingData) -> dict[str, np.ndarray]:
+        _, items, ages, _ = timeline_of(data.interactions)
+        trends = np.stack([trends_by_period(data.interactions, each) for each in _HALF_LIVES], -1)
+        oldest = np.zeros(data.shape[1], ages.dtype)
+        np.maximum.at(oldest, items, ages)
+        trends = trends if data.protocol == "last" else trends[-1:]
+        return {"trends": np.log(0.1 + trends), "ages": oldest}
+
+    def sources(self, state: State, query: Query) -> list[Scores]:
+        periods = period_at(query.idle, len(state["trends"]))
+        return [Stored(state["trends"], periods, column) for column in (1, -1)]
+
+    def compute(self, state: State, query: Query, candidates: Candidates) -> list[Array]:
+        assert query.recency
+        ages, periods = state["ages"], len(state["trends"])
+        trends = state["trends"][period_at(query.idle, periods)[:, None], candidates.numbers]
+        now = query.idle[:, None] * (periods > 1)
+        newness, latest = _log_age(candidates(ages, 0) - now), query.weighted(memory=5)
+        usual_newness = _mean(latest, _log_age(ages[latest.columns] - query.recency.age))
+        gap = candidates(ages, 0) - _mean(latest, ages[latest.columns])
+        lately = query.weighted(half_life=0.5)
+        return [
+            *(candidates.centred(trends[..., number]) for number in range(trends.shape[-1])),
+            newness,
+            usual_newness,
+            gap / 3,
+            abs(gap) / 3,
+            _log_age(query.idle)[:, None],
+            _mean(latest, _log_age(query.recency.age - query.idle[latest.rows])),
+            jnp.log1p(lately.sum_rows(lately.values))[:, None] - 1,
+        ]
 
 
-def _returns(tables: State, query: Query, chosen: Candidates) -> list[Array]:
+class Returns(Feature):
     """How often, how lately and how much the user has had the item, and how usual returns are."""
-    assert query.recency
-    likes, (_, age, events, recent, weight) = query.history, query.recency
-    facts = jnp.ones_like(age), jnp.log(events), jnp.log1p(recent), _log_age(age), jnp.log(weight)
-    own = [likes.with_values(likes.values * fact).dense for fact in facts]
-    return [
-        *map(chosen.of, own),
+
+    name = "return_rates"
+
+    def applies(self, protocol: str, split: ValidationSplit) -> bool:
+        later = (split.with_repeats or split.targets).likes.nnz
+        return protocol == "time" and split.targets.likes.nnz < (1 - _FEWEST_REPEATS) * later
+
+    def fit(self, data: TrainingData) -> dict[str, np.ndarray]:
+        log, catalogue = data.interactions, data.shape[1]
+        items, ages = log.events.items[rows := liking_events(log)], event_ages(log)[rows]
+        sales = [np.bincount(items, halved(ages, each), catalogue) for each in _HALF_LIVES[1::2]]
+        returned = Recency(*recency_of(log).T).events > 1
+        returns = np.bincount(data.likes.indices, returned, catalogue)
+        return {
+            "sales": np.log(0.1 + np.stack(sales, axis=-1)),
+            "return_rates": (returns + 5 * returned.mean()) / (data.likes.sum(axis=0) + 5),
+        }
+
+    def sources(self, state: State, query: Query) -> list[Scores]:
+        return [Own(own_items(query, 3.0))]
+
+    def compute(self, state: State, query: Query, candidates: Candidates) -> list[Array]:
+        assert query.recency
+        likes, (_, age, events, recent, weight) = query.history, query.recency
+        facts = (
+            jnp.ones_like(age),
+            jnp.log(events),
+            jnp.log1p(recent),
+            _log_age(age),
+            jnp.log(weight),
+        )
+        among = candidates.within(likes)
+        own = [among.with_values(among.values * fact).dense for fact in facts]
         # The user's favourite is in most of their baskets, so it stands for how many those were.
-        *(
-            chosen.of(fact - fact.max(axis=1, keepdims=True)) * chosen.of(own[0])
-            for fact in own[1:3]
-        ),
-        *map(chosen.centred, jnp.moveaxis(tables["sales"][chosen.items], -1, 0)),
-        4 * tables["return_rates"][chosen.items] - 1,
-        _mean(likes, jnp.log(events)),
-    ]
+        most = [
+            jnp.zeros(len(query.user)).at[likes.rows].max(likes.values * fact)
+            for fact in facts[1:3]
+        ]
+        return [
+            *own,
+            *((fact - top[:, None]) * own[0] for fact, top in zip(own[1:3], most, strict=True)),
+            *map(candidates.centred, jnp.moveaxis(candidates(state["sales"], 0), -1, 0)),
+            4 * candidates(state["return_rates"], 0) - 1,
+            _mean(likes, jnp.log(events)),
+        ]
+
+
+FEATURES: tuple[Feature, ...] = Popularity(), Trends(), Returns()
+"""In the order of the reranker's inputs."""
+
+
+def features_named(names: Iterable[str]) -> list[Feature]:
+    return [feature for feature in FEATURES if feature.name in names]
+
+
+def item_statistics(data: TrainingData, names: Iterable[str], new_items: bool = False) -> State:
+    """The state of those features. With `new_items`, the items with no like are no candidates."""
+    state = {n: a for feature in features_named(names) for n, a in feature.fit(data).items()}
+    if new_items:
+        state["is_new"] = data.likes.sum(axis=0) == 0
+    return jax.device_put({name: array.astype(np.float32) for name, array in state.items()})
 
 
 def _mean(likes: Nonzeros, values: Array) -> Array:

@@ -15,7 +15,7 @@ from jaxrec.base.records import Training
 from jaxrec.data.splits import HeldOutUsers
 from jaxrec.ensemble.blending import Choice, blended
 from jaxrec.ensemble.exploring import explore, explore_over_time
-from jaxrec.ensemble.features import PLAIN_CONTEXT, item_tables
+from jaxrec.ensemble.features import Popularity, item_statistics
 from jaxrec.ensemble.forecast import time_left
 from jaxrec.ensemble.new_items import USUAL_LINE
 from jaxrec.ensemble.plan import Member, members_of, plan_text, ridge_among
@@ -47,9 +47,9 @@ def fit_ensemble(
             plan = plan_text(choice.members, in_full=True)
             steps = [member.steps for member in choice.members]
             fields = {"plan": plan, "steps": steps, "training": dataclasses.asdict(choice.training)}
-            fields |= {"features": [choice.protocol, choice.repeats]}
+            fields |= {"features": choice.features}
             fields |= {"blend": sorted(choice.blend)}
-            run.checkpoints.save("auto", fields, jax.tree.leaves(choice.blend))
+            run.checkpoints.save("choice", fields, jax.tree.leaves(choice.blend))
     left = f" {time_left(sum(each.refit_seconds for each in trials.values()), run)}" * bool(trials)
     _log.info(f"Chose {plan_text(choice.members)}.{left}")
 
@@ -62,7 +62,7 @@ def fit_ensemble(
     ridge = ridge_among(choice.members)
     if new_items := ridge is not None and bool(sides[ridge].item_attributes):
         state["blend"] = {"new_items": np.array(USUAL_LINE, np.float32)} | choice.blend
-    state |= item_tables(data.interactions, choice.protocol, choice.repeats, new_items)
+    state |= item_statistics(data, choice.features, new_items)
     return choice.members, compact(state), choice.training, side.with_attributes_in(sides)
 
 
@@ -93,7 +93,7 @@ def _choose(
         search.kept.sort(key=lambda tried: -np.nan_to_num(tried.score))
     if not (search and search.kept):
         members = planned or unvalidated(data.interactions, run)
-        blend = equal_sum(len(members) + PLAIN_CONTEXT, jax.random.key(run.seed))
+        blend = equal_sum(len(members) + Popularity.width, jax.random.key(run.seed))
         return Choice(members, blend, Training(run.seed)), {}
 
     prune = not (planned or is_small(data.interactions)) and run.protocol == "interactions"
@@ -124,7 +124,7 @@ def _refit(member: Member, tried: Trial | None, data: TrainingData, run: Run) ->
 
 
 def _resumed(planned: Sequence[Member], run: Run) -> Choice | None:
-    if not (saved := run.checkpoints and run.checkpoints.load("auto")):
+    if not (saved := run.checkpoints and run.checkpoints.load("choice")):
         return None
     fields, arrays = saved
     # A planned member may be an object that has no name to be read back by.
@@ -134,5 +134,5 @@ def _resumed(planned: Sequence[Member], run: Run) -> Choice | None:
         [member._replace(steps=steps) for member, steps in members],
         jax.device_put(blend),
         Training.from_fields(fields["training"]),
-        *fields["features"],
+        fields["features"],
     )

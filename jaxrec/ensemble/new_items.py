@@ -10,16 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrec.base.items import ALL, Candidates
 from jaxrec.base.model import Fit, Params, State
-from jaxrec.base.query import Query
-from jaxrec.blocks import Nonzeros
+from jaxrec.base.scores import Formula, Scores, Whole
 from jaxrec.ensemble import reranker
 from jaxrec.ensemble.cross_validation import RerankerData
-from jaxrec.ensemble.features import Candidates
 from jaxrec.evaluation.tasks import Task
 from jaxrec.models.linear.feature_ridge import tamed
 from jaxrec.ranking import top_k
-from jaxrec.retrieval.lists import in_batches
+from jaxrec.retrieval.batches import Batch, in_batches
 from jaxrec.retrieval.scorer import Scorer
 
 USUAL_LINE = 1.5, -4.0
@@ -28,9 +27,12 @@ _USERS, _BEST_ITEMS, _FEWEST_NEW_LIKES = 5000, 50, 100
 _LEAST_SLOPE = 0.1
 
 
-def with_new_items_placed(scores: Array, by_features: Array, state: State) -> Array:
+def with_new_items_placed(scores: Scores, by_features: Scores, state: State) -> Scores:
     slope, intercept = state["blend"]["new_items"]
-    return jnp.where(state["is_new"], slope * tamed(by_features) + intercept, scores)
+    new = Whole(jnp.where(state["is_new"], slope * tamed(by_features(ALL)) + intercept, -jnp.inf))
+    return Formula(
+        lambda items: jnp.where(items(state["is_new"], 0), new(items), scores(items)), [scores, new]
+    )
 
 
 def fit_line(
@@ -44,14 +46,14 @@ def fit_line(
     pool = jnp.asarray(is_new if are_enough and data.items is not None else ~is_new)
     score = Scorer(ridge.model, ridge.state, jax.random.key(0))
 
-    def best(query: Query, exclude: Nonzeros) -> tuple[Array, Array]:
-        return top_k(exclude.mask_seen(tamed(score(query))), _BEST_ITEMS, where=pool)
+    def best(batch: Batch) -> tuple[Array, Array]:
+        return top_k(batch.exclude.mask_seen(tamed(score(batch.query))), _BEST_ITEMS, where=pool)
 
     items, fits = in_batches(best, task.queries, len(is_new))
     is_listed, fits = items >= 0, np.where(items >= 0, fits, 0)
     new_hits = (task.targets[np.arange(count)[:, None], items.clip(0)].toarray() != 0) & is_listed
     logits = reranker.logits(blend, data.features[users], jnp.ones(len(data.owners)))
-    logits = Candidates(logits, data.valid[-1, users]).centred(logits)
+    logits = Candidates(jnp.where(data.valid[-1, users], 0, -1)).centred(logits)
     old = special.logsumexp(np.where(data.valid[0, users], logits, -1e9), axis=1, keepdims=True)
     hits = new_hits.sum(axis=1) + np.asarray(data.hits[0, users].sum(axis=1))
     weights = 1 / np.sqrt(hits.clip(1, 10))  # As the reranker weighs a user's hits.

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from jaxrec.base.model import Earlier, State, TrainingData
-from jaxrec.ensemble.features import is_timed, item_tables
+from jaxrec.ensemble.features import item_statistics
 from jaxrec.ensemble.fitting import compact
 from jaxrec.ensemble.plan import Member
 from jaxrec.text.side import SideFeatures
@@ -15,9 +15,7 @@ def update_ensemble(
     members: Sequence[Member], earlier: Earlier, data: TrainingData, run: Run
 ) -> State:
     old = earlier.state
-    protocol = data.protocol if is_timed(old) else "interactions"
-    tables = item_tables(data.interactions, protocol, "return_rates" in old, "is_new" in old)
-    state = {"blend": old["blend"]} | tables
+    state = {"blend": old["blend"]} | item_statistics(data, old, "is_new" in old)
     for number, (_, model, steps) in enumerate(members):
         name, side = f"member_{number}", data.side if model.reads_text else SideFeatures()
         side = dataclasses.replace(side, user_attributes=None, item_attributes=None)

@@ -9,9 +9,8 @@ from jax import Array
 
 from jaxrec import metrics
 from jaxrec.evaluation.tasks import Task
-from jaxrec.retrieval.filters import Filters
-from jaxrec.retrieval.lists import top_lists
-from jaxrec.retrieval.scorer import Scorer
+from jaxrec.retrieval.ranker import Ranker
+from jaxrec.retrieval.rules import Rules
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,12 +47,12 @@ class Evaluation:
         }
 
 
-def evaluate(score: Scorer, task: Task, k: int) -> Evaluation:
-    """Ranks the whole catalogue for each query and compares the top `k` with its targets."""
-    ranked, _ = top_lists(score, task.queries, k, Filters(task.allowed))
+def evaluate(ranker: Ranker, task: Task, k: int) -> Evaluation:
+    """Compares each query's list of `k` with its targets."""
+    ranked, _ = ranker.lists(task.queries, k, Rules(task.allowed))
     rows = np.arange(len(ranked))[:, None]
     found = task.targets[rows, np.maximum(ranked, 0)].toarray() != 0
-    relevant, catalogue = np.diff(task.targets.indptr), task.queries.history.shape[1]
+    relevant, catalogue = np.diff(task.targets.indptr), task.queries.history.catalogue
     return Evaluation(found & (ranked >= 0), relevant, ranked, catalogue)
 
 

@@ -29,14 +29,14 @@ class Task:
         """The number of targets, and of those that no list can hold."""
         return {
             "targets": self.targets.nnz,
-            "unknown_targets": self.targets[:, self.queries.exclude.shape[1] :].nnz,
+            "unknown_targets": self.targets[:, self.queries.exclude.catalogue :].nnz,
             "seen_targets": int(self.seen_targets().sum()),
         }
 
     def seen_targets(self) -> np.ndarray:
         """For each query, how many of its targets it excludes."""
-        known = self.targets[:, : self.queries.exclude.shape[1]]
-        return known.multiply(self.queries.exclude).sum(axis=1).astype(int)
+        known = self.targets[:, : self.queries.exclude.catalogue]
+        return known.multiply(self.queries.exclude.matrix).sum(axis=1).astype(int)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(self.queries[rows], self.targets[rows], self.allowed)
@@ -136,7 +136,7 @@ def build_task(
         raise InputError(f"No user {whom} has a like to find: {test.rule}.")
     users = users[rows]
     queries = (
-        histories.queries(users) if history is None else histories.history_queries(history)[users]
+        histories.everyone[users] if history is None else histories.history_queries(history)[users]
     )
     queries = queries.allowing_seen() if allow_seen else queries
     return Task(queries, histories.renumber(test, wanted)[rows], allowed), rows

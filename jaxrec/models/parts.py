@@ -16,8 +16,6 @@ from jaxrec.blocks import Nonzeros
 if TYPE_CHECKING:
     from flax import linen as nn
 
-# Each like may gather a row as long as the catalogue, so only a few are held at once.
-_LIKES_AT_ONCE = 64
 _STRIP = 256
 
 
@@ -35,22 +33,6 @@ def log_odds(rows: sparse.csr_array) -> np.ndarray:
     """`[columns]`, the logit of each column's smoothed frequency."""
     counts = rows.sum(axis=0)
     return np.log((counts + 0.5) / (rows.shape[0] - counts + 0.5)).astype(np.float32)
-
-
-def _over_likes(add: Callable[[Array, Array, Array, Array], Array], likes: Nonzeros) -> Array:
-    """Scores built up by `add(scores, rows, columns, values)`, a few likes at a time."""
-    chunks = [
-        jnp.pad(part, (0, -len(part) % _LIKES_AT_ONCE)).reshape(-1, _LIKES_AT_ONCE)
-        for part in (likes.rows, likes.columns, likes.values)
-    ]
-    # The padding comes last, and is skipped.
-    filled = jnp.max(chunks[2].any(axis=1) * jnp.arange(1, len(chunks[2]) + 1))
-    return jax.lax.fori_loop(
-        0,
-        filled,
-        lambda n, scores: add(scores, *(part[n] for part in chunks)),
-        jnp.zeros(likes.shape),
-    )
 
 
 def degree_normalised(likes: sparse.csr_array) -> sparse.csr_array:
@@ -85,19 +67,6 @@ def own_items(query: Query, half_life: float) -> Nonzeros:
     assert query.recency
     likes = query.weighted(half_life=half_life)
     return likes.with_values(likes.values * query.recency.events)
-
-
-def times_table(likes: Nonzeros, state: State) -> Array:
-    """The likes times an item-item table: dense `weights`, or those of each item's `neighbours`."""
-    weights = state["weights"]
-    if "neighbours" not in state and likes.reads_densely:
-        return likes.dense @ weights
-
-    def add(scores: Array, rows: Array, columns: Array, values: Array) -> Array:
-        places = (rows[:, None], state["neighbours"][columns]) if "neighbours" in state else rows
-        return scores.at[places].add(values[:, None] * weights[columns])
-
-    return _over_likes(add, likes)
 
 
 def strongest(weights: np.ndarray, neighbours: int) -> State:

@@ -1,14 +1,16 @@
 """How a model counts some likes for more than others. Its options for that are given as types."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 from jax import Array
 
 from jaxrec.base.config import option
-from jaxrec.base.model import State, TrainingData
+from jaxrec.base.model import Model, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import scores_of
+from jaxrec.base.scores import Scores
 from jaxrec.data.timeline import has_weights
-from jaxrec.models.parts import times_table
 
 WeightPower = Annotated[
     float,
@@ -33,12 +35,16 @@ Memory = Annotated[
         "a like halves with this many later ones of its user; 0 for never", least=0, static=False
     ),
 ]
+MEMORIES = 0, 10, 2
+"""Those of the whole history, of its later part, and of its end."""
 
 
 def reads_weights(weight_power: float, data: TrainingData) -> bool:
     return weight_power > 0 and has_weights(data.interactions)
 
 
-def by_memory(query: Query, state: State, weight_power: float) -> list[Array]:
-    """An item-item table's scores from the whole history, from its later part, and from its end."""
-    return [times_table(query.weighted(weight_power, memory=each), state) for each in (0, 10, 2)]
+def by_memory(
+    model: Model, memories: Iterable[Any], state: State, query: Query, key: Array
+) -> list[Scores]:
+    """A model's scores with each of these values as its option `memory`."""
+    return [scores_of(model.unchecked(memory=each), state, query, key) for each in memories]

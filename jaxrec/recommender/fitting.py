@@ -24,7 +24,7 @@ from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import InputError, OutOfMemory
 from jaxrec.io import folders
 from jaxrec.options import as_text, checked
-from jaxrec.recommender.recommender import Recommender
+from jaxrec.recommender.recommender import Recommender, indexed_if_large
 from jaxrec.recommender.storage import input_digests, stored_tables
 from jaxrec.retrieval.scorer import fallback_scores
 from jaxrec.text.attributes import TableEncoder
@@ -159,6 +159,7 @@ def fit(
             stored_tables(data, encoders),
             encoders,
         )
+        fitted = indexed_if_large(fitted)
         if out is not None and run.checkpoints:
             fitted.save(out)
             run.checkpoints.remove()

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxrec.base.one_query import OneQuery
 from jaxrec.base.query import Queries
 from jaxrec.recommender.engine import Engine
 from jaxrec.recommender.notes import note
 from jaxrec.recommender.storage import Fitted
-from jaxrec.retrieval.filters import Filters
-from jaxrec.retrieval.lists import one_by_one, top_lists
 from jaxrec.retrieval.reasons import effects
+from jaxrec.retrieval.rules import Rules
 
 _ROWS_PER_PART = 1 << 18
 
@@ -24,7 +22,7 @@ def recommendations(
     labels: pd.Index,
     queries: Queries,
     k: int,
-    filters: Filters,
+    rules: Rules,
     explain: bool,
 ) -> Iterator[pd.DataFrame]:
     """For some of the users at a time."""
@@ -32,15 +30,8 @@ def recommendations(
     _note_fallbacks(fitted, labels[blank])
 
     def part(rows: slice) -> pd.DataFrame:
-        some, limits = queries[rows], filters.for_rows(rows)
-        if len(queries) == 1 or filters.caps or engine.index:
-            ranked, scores = one_by_one(engine.rank, some, k, limits)
-        else:
-            ranked, scores = top_lists(engine.scorer, some, k, limits)
-            if len(silent := np.flatnonzero(engine.are_silent(ranked, scores))):
-                their_limits = limits.for_rows(silent)
-                ranked[silent], _ = one_by_one(engine.rank, some[silent], k, their_limits)
-        _note_fallbacks(fitted, labels[rows][engine.are_popular(ranked, scores) & ~blank[rows]])
+        ranked, scores = lists = engine.ranker.lists(some := queries[rows], k, rules[rows])
+        _note_fallbacks(fitted, labels[rows][engine.are_popular(lists) & ~blank[rows]])
         table = lines(fitted, ranked, scores, ("user", labels[rows]))
         if explain:
             table["because"] = _main_causes(fitted, engine, some, ranked)
@@ -86,8 +77,8 @@ def _main_causes(fitted: Fitted, engine: Engine, queries: Queries, ranked: np.nd
     """For each line, the title or else the id of its main cause; empty if no like helps."""
     causes, histories = [], fitted.histories
     for row, listed in enumerate(ranked):
-        query, listed = OneQuery.of(queries, row), listed[listed >= 0]
-        likes, falls = effects(engine.score_without_fallback, histories, query, listed)
+        query, listed = queries[row : row + 1], listed[listed >= 0]
+        likes, falls = effects(engine.scorer, histories, query, listed)
         # A last row of zeros wins where no like raises the score.
         strongest = np.vstack([falls, np.zeros(len(listed))]).argmax(axis=0)
         causes += np.append(likes, np.int32(-1))[strongest].tolist()

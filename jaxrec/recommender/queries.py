@@ -7,25 +7,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from jaxrec.base.one_query import OneQuery
 from jaxrec.base.query import Queries
-from jaxrec.data.ids import Ids
-from jaxrec.data.interactions import Interactions, binary_matrix
-from jaxrec.data.item_files import filter_of
+from jaxrec.data.interactions import Interactions
 from jaxrec.data.reading import Data, read
 from jaxrec.errors import InputError, blaming, unknown
-from jaxrec.io.frames import as_frame, number_rows
 from jaxrec.recommender.notes import note
 from jaxrec.recommender.storage import Fitted
-from jaxrec.retrieval.filters import Filters
 from jaxrec.schema.tables import infer_table, profile_cells
 
 Names: TypeAlias = Iterable[object] | str | int | None
 """One id or title, or several."""
-Rule: TypeAlias = Mapping[str, Any] | None
-"""A value for each of some columns of the item table."""
 NEW_USER = "new"
 
 
@@ -46,106 +38,21 @@ def build_query(
     if one_new_user + (users is not None) + (history is not None) > 1:
         raise InputError("Give only one of: users; any of items, text and profile; history.")
     if one_new_user:
-        query = one_query(fitted, None, items, text, profile)
-        return pd.Index([NEW_USER]), query.as_queries(len(histories.item_ids))
+        return pd.Index([NEW_USER]), one_query(fitted, None, items, text, profile)
     if history is not None:
         data = read_history(fitted, history)
-        _known_items(fitted, data.item_ids.values)
+        known_items(fitted, data.item_ids.values)
         return data.user_ids.values, histories.history_queries(data).without_idle_histories(
             fitted.rankable
         )
     rows = user_numbers(fitted, users)
     rows = pd.unique(rows) if distinct else rows
-    return histories.user_ids.values[rows], histories.queries(rows)
-
-
-def filters_of(
-    fitted: Fitted, only: Names, exclude: Names, where: Rule = None, max_per: Rule = None
-) -> Filters:
-    """Those that hold for everyone."""
-    only, exclude = _as_filter(only, "only"), _as_filter(exclude, "exclude")
-    if isinstance(only, Mapping) or isinstance(exclude, Mapping):
-        raise InputError("only and exclude must be lists of items here.")
-    if only is None and exclude is None and not (where or max_per):
-        return Filters()
-    allowed = np.full(len(fitted.histories.item_ids), only is None)
-    with blaming("only"):
-        allowed[chosen := _known_items(fitted, _as_list(only), needed=True)] = True
-        if fitted.has_item_table and fitted.model.personal:
-            require_rankable(fitted, chosen)
-    with blaming("exclude"):
-        allowed[_known_items(fitted, _as_list(exclude))] = False
-    if where:
-        with blaming("where"):
-            met = fitted.item_columns.where(where)
-        allowed &= met.items
-        for message in met.notes:
-            note(message)
-    with blaming("max_per"):
-        return Filters(allowed, None, fitted.item_columns.caps(max_per) if max_per else ())
-
-
-def filtered(
-    fitted: Fitted, labels: pd.Index, queries: Queries, only: Any, exclude: Any, **rules: Rule
-) -> tuple[Queries, Filters]:
-    """Applies filters, each of which is for everyone or maps some users to their own items."""
-    only, exclude = _as_filter(only, "only"), _as_filter(exclude, "exclude")
-    own = None
-    if isinstance(exclude, Mapping):
-        banned = queries.exclude + _own_items(fitted, labels, exclude)[:, :-1]
-        queries, exclude = dataclasses.replace(queries, exclude=banned), None
-    if isinstance(only, Mapping):
-        own, only = _own_items(fitted, labels, only), None
-    return queries, filters_of(fitted, only, exclude, **rules)._replace(own=own)
-
-
-def own_filter(fitted: Fitted, user: Any, given: Any, kind: str) -> Names:
-    """One user's items, from a filter that may map some users to their own."""
-    with blaming(kind):
-        if not isinstance(given := _as_filter(given, kind), Mapping):
-            return given
-        label = (
-            NEW_USER
-            if user is None
-            else fitted.histories.user_ids.listed[user_numbers(fitted, user)[0]]
-        )
-        own = _filtered_users(fitted, pd.Index([label]), list(given)) == 0
-    lists = [_as_list(items) for items in itertools.compress(given.values(), own)]
-    return list(itertools.chain(*lists)) if lists else None
-
-
-def _as_filter(given: Any, kind: str) -> Any:
-    """A list of items, or a dict of each user's, from those or from a table of either."""
-    is_table = hasattr(given, "columns") and (table := as_frame(given)) is not None
-    return filter_of(number_rows(table), kind) if is_table else given
-
-
-def _filtered_users(fitted: Fitted, labels: pd.Index, users: list[object]) -> np.ndarray:
-    """Where each of a filter's users stands among `labels`, or -1. Knowing none is an error."""
-    rows = Ids(labels).find(users)
-    if (strangers := (rows < 0) & (fitted.histories.user_ids.find(users) < 0)).any():
-        error = unknown("user", users[int(strangers.argmax())], labels, of="a filter")
-        if strangers.all():
-            raise error
-        note(f"{error} Left out as unknown: {strangers.sum()} of {len(users)} users.")
-    return rows
-
-
-def _own_items(fitted: Fitted, labels: pd.Index, given: Mapping[object, Names]) -> sparse.csr_array:
-    """Laid out as `Filters.own` is."""
-    users, catalogue = list(given), len(fitted.histories.item_ids)
-    rows = _filtered_users(fitted, labels, users)
-    lists = [_as_list(given[user]) for user in itertools.compress(users, rows >= 0)]
-    rows, items = rows[rows >= 0], list(itertools.chain.from_iterable(lists))
-    columns = _found_items(fitted, items)
-    owners = np.repeat(rows, list(map(len, lists)))[columns >= 0]
-    marks = np.append(columns[columns >= 0], np.full(len(rows), catalogue))
-    return binary_matrix(np.append(owners, rows), marks, (len(labels), catalogue + 1))
+    return histories.user_ids.values[rows], histories.everyone[rows]
 
 
 def one_item(fitted: Fitted, item: object) -> int:
     with blaming("item"):
-        return int(_known_items(fitted, [item], needed=True)[0])
+        return int(known_items(fitted, [item], needed=True)[0])
 
 
 def read_history(fitted: Fitted, history: Data) -> Interactions:
@@ -161,7 +68,7 @@ def one_query(
     items: Names = None,
     text: Names = None,
     profile: Mapping[str, Any] | None = None,
-) -> OneQuery:
+) -> Queries:
     """That of a known user, or else of the visitor whom the other arguments describe."""
     if user is not None:
         with blaming("user"):
@@ -169,22 +76,24 @@ def one_query(
                 raise InputError("Give either a user, or any of items, text and profile.")
             if len(rows := user_numbers(fitted, user)) != 1:
                 raise InputError("Give one user, or the items of one new user.")
-        return OneQuery.of(fitted.histories.everyone, rows[0])
+        return fitted.histories.everyone[rows[0] : rows[0] + 1]
     with blaming("text"):
-        if texts := [each if isinstance(each, str) else "" for each in _as_list(text)]:
+        if texts := [each if isinstance(each, str) else "" for each in as_list(text)]:
             _require_reader(fitted)
     with blaming("items"):
-        found = _found_items(fitted, _as_list(items))
+        found = found_items(fitted, as_list(items))
     found = found[found >= 0]
     # Items that nobody has liked, and that no table describes, say nothing of a taste.
     is_idle = not (fitted.histories.is_liked[found].any() or fitted.rankable[found].any())
-    query = fitted.histories.visitor(found[:0] if is_idle else found, texts)
-    query = query._replace(exclude=np.unique(found)) if is_idle else query
+    query = fitted.histories.visitor(found, texts)
+    query = query.showing(np.zeros(len(query.history.items), bool)) if is_idle else query
     if texts and query.profiles and not query.profiles.reviews.any():
-        outcome = "comes from the items alone" if len(query.likes) else "is not personal"
+        outcome = "comes from the items alone" if len(query.history.items) else "is not personal"
         note(f"The model knows no word of the text, so the list {outcome}.")
     with blaming("profile"):
-        return query._replace(attributes=_described(fitted, profile)) if profile else query
+        return (
+            dataclasses.replace(query, attributes=_described(fitted, profile)) if profile else query
+        )
 
 
 def _described(fitted: Fitted, profile: Mapping[str, Any]) -> np.ndarray:
@@ -217,7 +126,7 @@ def user_numbers(fitted: Fitted, users: Names) -> np.ndarray:
     ids = fitted.histories.user_ids
     if users is None:
         return np.arange(len(ids))
-    rows = ids.find(listed := _as_list(users))
+    rows = ids.find(listed := as_list(users))
     if (rows < 0).any():
         error = unknown("user", listed[int(rows.argmin())], ids.listed)
         raise InputError(f"{error} For a new user, give their items or history.")
@@ -226,19 +135,19 @@ def user_numbers(fitted: Fitted, users: Names) -> np.ndarray:
 
 def item_numbers(fitted: Fitted, items: Names) -> np.ndarray:
     """The number of each, in order. An unknown one is an error."""
-    columns = (fitted.titles or fitted.histories.item_ids).find(listed := _as_list(items))
+    columns = (fitted.titles or fitted.histories.item_ids).find(listed := as_list(items))
     if (columns < 0).any():
         one_item(fitted, listed[int(columns.argmin())])
     return columns
 
 
-def _known_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray:
+def known_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray:
     """The numbers of those that the model knows. If `needed`, knowing none is an error."""
-    columns = _found_items(fitted, items, needed)
+    columns = found_items(fitted, items, needed)
     return np.unique(columns[columns >= 0])
 
 
-def _found_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray:
+def found_items(fitted: Fitted, items: Any, needed: bool = False) -> np.ndarray:
     ids, titles = fitted.histories.item_ids, fitted.titles
     columns = (titles or ids).find(items)
     if missing := np.sum(columns < 0):
@@ -258,7 +167,7 @@ def _require_reader(fitted: Fitted) -> None:
         )
 
 
-def _as_list(given: Names) -> list[object]:
+def as_list(given: Names) -> list[object]:
     if given is None:
         return []
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -6,9 +6,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -22,32 +21,33 @@ from jaxrec.evaluation.evaluator import evaluate
 from jaxrec.evaluation.tasks import Task, about_targets, build_task, check_ids, check_listable
 from jaxrec.io import folders
 from jaxrec.options import checked
-from jaxrec.recommender.engine import Engine
+from jaxrec.recommender.engine import USUAL_RECALL, Engine
 from jaxrec.recommender.listing import all_neighbours, lines, recommendations
 from jaxrec.recommender.notes import note
 from jaxrec.recommender.queries import (
+    NEW_USER,
     Names,
-    Rule,
     build_query,
-    filtered,
-    filters_of,
     item_numbers,
     one_item,
     one_query,
-    own_filter,
     read_history,
     require_rankable,
     user_numbers,
 )
+from jaxrec.recommender.rules import FilterArguments, Request, RuleArguments
 from jaxrec.recommender.storage import STOCK, Fitted, from_parts, path_digest, to_parts
 from jaxrec.reporting import figures, page
-from jaxrec.retrieval.lists import in_batches
+from jaxrec.retrieval.batches import in_batches
+from jaxrec.retrieval.index import has_faiss
 from jaxrec.retrieval.reasons import effects
 from jaxrec.training.devices import is_writer, require_own_process
 
 _log = logging.getLogger(__name__)
 
 _REFIT_AT = 0.25
+_NOISE = 0.02
+"""That of a measured recall."""
 
 
 class Embeddings(NamedTuple):
@@ -97,24 +97,20 @@ class Recommender(Fitted):
             ),
         )
 
-    def with_index(self, recall: float = 0.95) -> Self:
-        """The same model, with an approximate index that makes single lists faster.
+    def with_index(self, recall: float = USUAL_RECALL) -> Self:
+        """The same model, with an index that finds this share of each exact list; 1 for no index.
 
-        It is for `ials`, `svd` or `mf` on a large catalogue, and needs the extra `index`. It aims
-        to find that share of the exact top 10, and `index_recall` is the share that it was
-        measured to find. Scores stay exact. The index is not saved.
+        `fit` builds one for a large catalogue, if the extra `index` is installed. It is for models
+        with embeddings, and is saved with them. `index_recall` is what it was measured to find.
         """
-        indexed = self._changed()
-        vars(indexed)["_prepared"] = self._engine.indexed(
-            checked("recall", recall, float, above=0, most=1)
-        )
-        _log.info(f"The index finds {indexed.index_recall:.1%} of the exact top 10.")
-        return indexed
+        index = self._engine.index(checked("recall", recall, float, above=0, most=1))
+        _log.info(f"The index finds {index.recall:.1%} of the exact lists.")
+        return dataclasses.replace(self, index=index)
 
     @property
     def index_recall(self) -> float | None:
-        """That of the index, if `with_index` has built one."""
-        return self._engine.index.recall if self._engine.index else None
+        """That of the index, if one is in use."""
+        return float(index.recall) if (index := self._engine.ranker.index) else None
 
     def update(
         self,
@@ -145,6 +141,8 @@ class Recommender(Fitted):
         require_own_process()
         tables = {"user": user_table, "item": item_table}
         result = updated(self, events, tables, titles, replace, reading)
+        if self.index and not result.index and (has_faiss() or self.index.aim == 1):
+            result = result.with_index(float(self.index.aim))
         if result.refit_is_due:
             _log.warning(
                 f"A refit is due: updates have added {result.added_share:.0%} to the events of "
@@ -166,12 +164,8 @@ class Recommender(Fitted):
         profile: Mapping[str, Any] | None = None,
         history: "Data | None" = None,
         k: int = 10,
-        only: Names = None,
-        exclude: Names = None,
-        where: Rule = None,
-        max_per: Rule = None,
-        allow_seen: bool = False,
         explain: bool = False,
+        **rules: Unpack[RuleArguments],
     ) -> pd.DataFrame:
         """The best `k` items for each user.
 
@@ -186,27 +180,15 @@ class Recommender(Fitted):
             history: the items, the reviews or both of some users, in any form that `read` takes.
                 The rows of a user whom the model knows add to their past.
             k: the length of a list, if that many items are left.
-            only: the items to choose from, if not all; or a dict from some users to their own.
-            exclude: items never to list; or a dict from some users to their own.
-            where: conditions on the item table, as in `{"category": "Toys", "price": {"<": 20}}`.
-            max_per: the most items in a list that share a value, as in `{"brand": 2}`.
-            allow_seen: whether a user's own items may be listed, but for those that they rejected.
             explain: whether to name the main cause of each line, as `Recommender.explain` does.
+            **rules: `only`, `exclude`, `where`, `max_per` and `allow_seen`, as in `RuleArguments`.
 
         Returns:
             The columns `user`, `rank` (from 1), `item` and `score`, then `title` and `because` if
             there are titles or `explain` is set.
         """
         whom: dict[str, Any] = {"users": users, "items": items, "text": text, "history": history}
-        rules = {"only": only, "exclude": exclude, "where": where, "max_per": max_per}
-        parts = self.recommend_in_parts(
-            **whom,
-            profile=profile,
-            k=k,
-            **rules,
-            allow_seen=allow_seen,
-            explain=explain,
-        )
+        parts = self.recommend_in_parts(**whom, profile=profile, k=k, explain=explain, **rules)
         return pd.concat(parts, ignore_index=True)
 
     def recommend_one(
@@ -217,11 +199,7 @@ class Recommender(Fitted):
         k: int = 10,
         *,
         profile: Mapping[str, Any] | None = None,
-        only: Names = None,
-        exclude: Names = None,
-        where: Rule = None,
-        max_per: Rule = None,
-        allow_seen: bool = False,
+        **rules: Unpack[RuleArguments],
     ) -> list[tuple[Any, float]]:
         """One list, as `(item, score)` pairs, in about a millisecond. It is safe from any thread.
 
@@ -232,42 +210,35 @@ class Recommender(Fitted):
             k = checked("k", k, int, least=1)
         with without_suggestions():
             query = one_query(self, user, items, text, profile)
-            only, exclude = (
-                own_filter(self, user, only, "only"),
-                own_filter(self, user, exclude, "exclude"),
-            )
-            allowed, _, caps = filters_of(self, only, exclude, where, max_per)
-        if allow_seen:
-            query = query._replace(exclude=self.histories.rejected_by(query.user))
+            label = NEW_USER if user is None else self.user_ids.listed[query.users[0]]
+            request = Request(self, query, [label]).under(rules)
         (engine := self._engine).compile()
-        ranked, scores = engine.rank(query, min(k, len(self.item_ids)), allowed, caps)
+        lists = engine.ranker.lists(request.queries, k, request.rules)
         is_anyone = any(each is not None for each in (user, items, text, profile))
-        if is_anyone and engine.are_popular(ranked[None], scores[None])[0]:
+        if is_anyone and engine.are_popular(lists)[0]:
             note("There is no usable history, so the list is of popular items.")
-        ids = self.item_ids.listed
-        return [(ids[n], score) for n, score in zip(ranked.tolist(), scores.tolist(), strict=True)]
+        ids, pairs = self.item_ids.listed, zip(*(part[0].tolist() for part in lists), strict=True)
+        return [(ids[item], score) for item, score in pairs if item >= 0]
 
     def recommend_in_parts(
-        self, *, k: int = 10, allow_seen: bool = False, explain: bool = False, **request: Any
+        self, *, k: int = 10, explain: bool = False, **request: Any
     ) -> Iterator[pd.DataFrame]:
         """`recommend`, for some users at a time, so that the lists need not all fit in memory."""
         k = min(checked("k", k, int, least=1), len(self.item_ids))
-        rules = {name: request.pop(name, None) for name in ("only", "exclude", "where", "max_per")}
-        labels, queries = build_query(self, **request)
-        queries = queries.allowing_seen() if allow_seen else queries
-        queries, filters = filtered(self, labels, queries, **rules)
+        whom = (
+            request.pop(name, None) for name in ("users", "items", "text", "history", "profile")
+        )
+        labels, queries = build_query(self, *whom)
+        _, queries, _, rules = Request(self, queries, labels).under(request)
         if explain:
             self._require_personal()
-        return recommendations(self, self._engine, labels, queries, k, filters, explain)
+        return recommendations(self, self._engine, labels, queries, k, rules, explain)
 
     def similar(
         self,
         item: object = None,
         k: int = 10,
-        *,
-        only: Names = None,
-        exclude: Names = None,
-        where: Rule = None,
+        **filters: Unpack[FilterArguments],
     ) -> pd.DataFrame:
         """The items that the model treats most like `item`: `rank`, `item` and a `score` up to 1.
 
@@ -275,7 +246,11 @@ class Recommender(Fitted):
         """
         self._require_personal()
         k = min(checked("k", k, int, least=1), len(self.item_ids))
-        allowed = filters_of(self, only, exclude, where).allowed
+        allowed = (
+            Request(self, self.histories.everyone, None)
+            .under(filters, FilterArguments)
+            .rules.allowed
+        )
         allowed = self.rankable if allowed is None else allowed & self.rankable
         if item is None:
             return all_neighbours(self, self._engine, k, allowed)
@@ -304,11 +279,8 @@ class Recommender(Fitted):
         k, number = checked("k", k, int, least=1), one_item(self, item)
         if all(each is None for each in (user, items, text, profile)):
             raise InputError("Give one user, or the items of one new user.")
-        query, score = (
-            one_query(self, user, items, text, profile),
-            self._engine.score_without_fallback,
-        )
-        likes, falls = effects(score, self.histories, query, np.array([number]))
+        query = one_query(self, user, items, text, profile)
+        likes, falls = effects(self._engine.scorer, self.histories, query, np.array([number]))
         order = np.argsort(-falls[:, 0], kind="stable")[:k]
         return lines(self, likes[order][None], falls[order].T).rename(columns={"score": "effect"})
 
@@ -317,9 +289,9 @@ class Recommender(Fitted):
 
         Rows and columns come in the order given, or else in that of `user_ids` and `item_ids`.
         """
-        score, queries = self._engine.scorer, self.histories.queries(user_numbers(self, users))
-        columns = None if items is None else jnp.asarray(item_numbers(self, items))
-        return in_batches(lambda query, _: score(query, columns), queries, len(self.item_ids))
+        queries = self.histories.everyone[user_numbers(self, users)]
+        columns = None if items is None else item_numbers(self, items)
+        return self._engine.ranker.scores(queries, columns)
 
     def encode(
         self,
@@ -336,7 +308,7 @@ class Recommender(Fitted):
         """
         _, queries = build_query(self, users, items, text, history, profile, distinct=False)
         encode = self._engine.scorer.encode
-        mean, log_var = in_batches(lambda query, _: encode(query), queries, len(self.item_ids))
+        mean, log_var = in_batches(lambda batch: encode(batch.query), queries, len(self.item_ids))
         return Embeddings(mean, np.exp(log_var))
 
     def item_vectors(self) -> np.ndarray:
@@ -371,7 +343,7 @@ class Recommender(Fitted):
         counts = {"users": len(users), "unknown_users": unknown_users} | task.counts()
         if counts["seen_targets"]:
             _log.info(about_targets(counts["seen_targets"], allow_seen))
-        return evaluate(self._engine.scorer, task, k).summary(k) | counts
+        return evaluate(self._engine.ranker, task, k).summary(k) | counts
 
     def evaluate_by_user(
         self,
@@ -386,7 +358,7 @@ class Recommender(Fitted):
         """The values behind the means of `evaluate`, a row for each user, at one `k` or several."""
         cutoffs = checked("k", k, tuple[int, ...], least=1)
         task, users, _ = self._task(test, history, allow_seen, new_items, reading)
-        result = evaluate(self._engine.scorer, task, max(cutoffs, default=1))
+        result = evaluate(self._engine.ranker, task, max(cutoffs, default=1))
         columns = {name: values for k in cutoffs for name, values in result.by_user(k).items()}
         return pd.DataFrame(columns, users.rename("user"))
 
@@ -402,7 +374,7 @@ class Recommender(Fitted):
 
         k = checked("k", k, int, least=1)
         task = None if test is None else self._task(test, None, False, False, reading)[0]
-        page.write(path, f"A fit of {self.name}", sections(self, self._engine.scorer, task, k))
+        page.write(path, f"A fit of {self.name}", sections(self, self._engine.ranker, task, k))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a model folder. It replaces a model, but never a folder of something else."""
@@ -460,6 +432,20 @@ class Recommender(Fitted):
             data.user_ids.values[rows],
             int(np.sum(is_unknown & (data.likes.sum(axis=1) > 0))),
         )
+
+
+def indexed_if_large(fitted: Recommender) -> Recommender:
+    """With an index, if its lists would be slow without one."""
+    if not fitted._engine.gains_by_an_index:
+        return fitted
+    if not has_faiss():
+        _log.info("Its lists would be faster with an index: pip install 'jaxrec[index]'.")
+        return fitted
+    indexed = fitted.with_index()
+    if indexed.index and indexed.index.recall < USUAL_RECALL - _NOISE:
+        _log.info("That is too few, so the model is left without an index.")
+        return fitted
+    return indexed
 
 
 def load(folder: str | os.PathLike[str], *, split_layers: bool | None = None) -> Recommender:

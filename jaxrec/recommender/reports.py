@@ -14,21 +14,21 @@ from jaxrec.evaluation.tasks import Task, about_targets
 from jaxrec.recommender.storage import Fitted
 from jaxrec.reporting import figures, page
 from jaxrec.reporting.lists import ListFacts
-from jaxrec.retrieval.lists import top_lists
+from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.scorer import Scorer
 from jaxrec.statistics import estimate
 
 _MOST_USERS = 5000
 
 
-def sections(fitted: Fitted, scorer: Scorer, task: Task | None, k: int) -> page.Sections:
+def sections(fitted: Fitted, ranker: Ranker, task: Task | None, k: int) -> page.Sections:
     histories, training = fitted.histories, fitted.training
-    scorers = {fitted.name: scorer} | {n: s for n, s in _simple(fitted).items() if n != fitted.name}
+    rankers = {fitted.name: ranker} | {n: s for n, s in _simple(fitted).items() if n != fitted.name}
     rows = np.sort(np.random.default_rng(0).permutation(len(histories.user_ids))[:_MOST_USERS])
-    queries, users = histories.queries(rows), histories.user_ids.values[rows]
+    queries, users = histories.everyone[rows], histories.user_ids.values[rows]
     facts = {
-        name: ListFacts.of(top_lists(each, queries, k)[0], queries, users, histories, fitted.titles)
-        for name, each in scorers.items()
+        name: ListFacts.of(each.lists(queries, k).items, queries, users, histories, fitted.titles)
+        for name, each in rankers.items()
     }
     counts = f"{len(histories.user_ids):,} users, {len(histories.item_ids):,} items"
     options = ", ".join(f"{name}={value}" for name, value in fitted.model.options.items())
@@ -40,7 +40,7 @@ def sections(fitted: Fitted, scorer: Scorer, task: Task | None, k: int) -> page.
         ],
         "Learning curves": [figures.of_fit(fitted.name, training)],
         "Scores against the simple lists": [
-            *(_on_test(scorers, task, k) if task else []),
+            *(_on_test(rankers, task, k) if task else []),
             *(_on_validation(fitted) if training.bands else []),
         ]
         or ["This fit held out no likes. Give a test file to see scores."],
@@ -48,17 +48,22 @@ def sections(fitted: Fitted, scorer: Scorer, task: Task | None, k: int) -> page.
     }
 
 
-def _simple(fitted: Fitted) -> dict[str, Scorer]:
+def _simple(fitted: Fitted) -> dict[str, Ranker]:
     lists: dict[str, Any] = {"popular": fitted.histories.like_counts.astype(np.float32)}
     if fitted.fallback is not None and not np.array_equal(fitted.fallback, lists["popular"]):
         lists["trending"] = fitted.fallback
     model, key = configure("popular", {}), jax.random.key(0)
-    return {name: Scorer(model, {"likes": scores}, key) for name, scores in lists.items()}
+    return {
+        name: Ranker(
+            Scorer(model, {"likes": jax.device_put(scores)}, key), fitted.histories.everyone
+        )
+        for name, scores in lists.items()
+    }
 
 
-def _on_test(scorers: Mapping[str, Scorer], task: Task, k: int) -> list[page.Part]:
+def _on_test(rankers: Mapping[str, Ranker], task: Task, k: int) -> list[page.Part]:
     by_user = {
-        name: pd.DataFrame(evaluate(each, task, k).by_user(k)) for name, each in scorers.items()
+        name: pd.DataFrame(evaluate(each, task, k).by_user(k)) for name, each in rankers.items()
     }
     cells = {
         metric: {name: estimate(table[metric]).text for name, table in by_user.items()}

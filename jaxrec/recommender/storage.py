@@ -30,7 +30,8 @@ from jaxrec.data.titles import Titles
 from jaxrec.ensemble.plan import named_parts
 from jaxrec.errors import InputError
 from jaxrec.recommender.migrations import migrated
-from jaxrec.retrieval.rules import ItemColumns
+from jaxrec.retrieval.columns import ItemColumns
+from jaxrec.retrieval.index import Index
 from jaxrec.schema.schema import Schema
 from jaxrec.text.attributes import Attributes, TableEncoder
 from jaxrec.text.profiles import Profiles
@@ -61,6 +62,8 @@ class Fitted:
     """The `user` table, the `item` table and the `STOCK`, as far as there are any."""
     encoders: dict[str, TableEncoder] = dataclasses.field(default_factory=dict)
     """For each of those that the model has learned from."""
+    index: Index | None = None
+    """One with no clusters asks for exact lists."""
 
     @property
     def added_share(self) -> float:
@@ -157,6 +160,8 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields["log"], tree["log"] = fitted.log.to_parts()
     for role, encoder in fitted.encoders.items():
         fields["encoders"][role], tree[f"{role}_encoder"] = encoder.to_parts()
+    if fitted.index:
+        tree["index"] = fitted.index._asdict()
     tree["tables"] = {role: table.parquet for role, table in fitted.tables.items()}
     return fields, packed(flattened(tree))
 
@@ -207,6 +212,7 @@ def from_parts(
             role: TableEncoder.from_parts(columns, tree[f"{role}_encoder"])
             for role, columns in fields["encoders"].items()
         },
+        Index(**{"clusters": {}} | tree["index"]) if "index" in tree else None,
     )
 
 

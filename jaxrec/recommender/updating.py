@@ -94,6 +94,7 @@ def updated(
         state=run.layout(data.shape).for_scoring(state),
         histories=UserHistories.of(data, fitted.model, training.side, log.protocol),
         fallback=fallback_scores(data, log.protocol),
+        index=None,
         **changes,
     )
 

@@ -50,7 +50,7 @@ class ListFacts(NamedTuple):
         samples = [
             Sample(
                 str(users[row]),
-                names(queries.history[[row]].indices[:_SAMPLE_LIKES]),
+                names(queries.history[row : row + 1].items[:_SAMPLE_LIKES]),
                 names(ranked[row]),
             )
             for row in rows

@@ -14,8 +14,8 @@ from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
 from jaxrec.ranking import top_k
-from jaxrec.retrieval.lists import in_batches
-from jaxrec.retrieval.one_list import OneScorer, best_items
+from jaxrec.retrieval.batches import in_batches
+from jaxrec.retrieval.rules import top_places
 from jaxrec.retrieval.scorer import Scorer
 from jaxrec.text.attributes import Attributes
 
@@ -49,15 +49,12 @@ class Cosines:
         return np.where(are_liked, cosines, (cosines + by_features) / 2)
 
 
-def by_scores(scorer: Scorer, score_one: OneScorer, histories: UserHistories) -> Rows:
+def by_scores(scorer: Scorer, histories: UserHistories) -> Rows:
     """For a model without embeddings: the scores of a user who likes only that item."""
 
     def rows(items: np.ndarray) -> np.ndarray:
-        if len(items) == 1:
-            scores = score_one(histories.visitor(items))[None].copy()
-        else:
-            queries, catalogue = histories.lone_likes(items), len(histories.item_ids)
-            scores = in_batches(lambda query, _: scorer(query), queries, catalogue)
+        queries, catalogue = histories.lone_likes(items), len(histories.item_ids)
+        scores = np.array(in_batches(lambda batch: scorer(batch.query), queries, catalogue))
         scores[np.arange(len(items)), items] = 0
         return scores / np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-12)
 
@@ -74,7 +71,9 @@ def neighbours(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Some of the items at a time, with their neighbours and scores as `top_k` gives them."""
     if len(items) == 1:
-        best = best_items(scores := rows(items)[0] * trust, k, items, allowed)
+        scores = np.where(allowed, rows(items)[0] * trust, -np.inf)
+        scores[items] = -np.inf
+        best = top_places(scores, k)
         yield items, best[None], scores[best][None]
         return
     size = int(np.clip(_CELLS_AT_ONCE // len(allowed), 1, min(len(items), _MOST_AT_ONCE)))

@@ -31,7 +31,7 @@ def labelled(
     given = {}
     for label in dict.fromkeys([*models, *simple]):
         model, own = parsed[label]
-        has_preset = preset != "paper" or configure(model, {}).paper is not None
+        has_preset = preset != "paper" or configure(model, {}).paper_options() is not None
         chosen = {**options.get(name_of(model), {}), **own, **options.get(label, {})}
         chosen = {
             **preset_options(model, chosen.pop("preset", preset if has_preset else None)),

@@ -21,6 +21,7 @@ from jaxrec.evaluation.evaluator import evaluate
 from jaxrec.evaluation.tasks import build_task
 from jaxrec.io.atomic import replacing
 from jaxrec.reporting.lists import ListFacts, Sample
+from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.scorer import Scorer, fallback_scores
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.fitting import fit_model
@@ -61,20 +62,21 @@ def outcome_of(
     histories = UserHistories.of(parts.train, fit.model, fit.side, run.protocol)
     task, rows = build_task(histories, parts.test, parts.history, allow_seen)
     fallback = fallback_scores(parts.train, run.protocol)
-    score, cold = Scorer(fit.model, fit.state, jax.random.key(run.seed), fallback), {}
+    scorer = Scorer(fit.model, fit.state, jax.random.key(run.seed), fallback)
+    ranker, cold = Ranker(scorer, task.queries), {}
     is_new = np.diff(histories.seen.indptr)[task.queries.users] == 0
     if parts.train.user_table and parts.history is None and 0 < is_new.sum() < len(is_new):
-        cold["new_users"] = evaluate(score, task[np.flatnonzero(is_new)], k).ndcg(k)
+        cold["new_users"] = evaluate(ranker, task[np.flatnonzero(is_new)], k).ndcg(k)
         task, rows = task[np.flatnonzero(~is_new)], rows[~is_new]
     # Without their features a model lists new items in any order, and a few fit in any list.
     if fit.side.item_attributes and np.sum(histories.seen.sum(axis=0) == 0) > k:
         with contextlib.suppress(InputError):  # No test like is of a new item.
             among_new, _ = build_task(histories, parts.test, parts.history, new_items=True)
-            cold["new_items"] = evaluate(score, among_new, k).ndcg(k)
-    result, users = evaluate(score, task, k), parts.test.user_ids.values[rows].astype(str)
+            cold["new_items"] = evaluate(ranker, among_new, k).ndcg(k)
+    result, users = evaluate(ranker, task, k), parts.test.user_ids.values[rows].astype(str)
     values = result.by_user(k)
     by_user = pd.DataFrame({name: values[f"{name}@{k}"] for name in METRICS}, users, dtype=float)
-    by_user["likes"] = np.diff(task.queries.history.indptr)
+    by_user["likes"] = task.queries.history.lengths
     lists = ListFacts.of(result.ranked, task.queries, users, histories, titles)
     return Outcome(by_user, seconds, cold, list(fit.training.curve), lists)
 

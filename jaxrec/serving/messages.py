@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from jaxrec.retrieval.one_list import USUAL_CAPACITY
+from jaxrec.base.query import USUAL_CAPACITY
 
 MOST_BYTES = 1 << 20
 MOST_K, MOST_HISTORY, MOST_FILTERED = 1000, USUAL_CAPACITY, 50_000

@@ -116,7 +116,7 @@ class ModelContract:
     def test_filters_pick_from_the_unfiltered_order(self, fitted: Recommender) -> None:
         everything = fitted.recommend("u17", k=1000, allow_seen=True)["item"]
         unseen = fitted.recommend("u17", k=1000)["item"]
-        disliked = fitted.histories.rejected_by(fitted.user_ids.find(["u17"])[0])
+        disliked = fitted.histories.rejected[fitted.user_ids.find(["u17"])].indices
         assert len(fitted.item_ids) - len(disliked) == len(everything) > len(unseen)
         assert everything[everything.isin(unseen)].tolist() == unseen.tolist()
         chosen = fitted.recommend("u17", k=1000, only=unseen[::2], exclude=unseen[:3])

@@ -29,6 +29,7 @@ from jaxrec.errors import InputError
 from jaxrec.evaluation.evaluator import evaluate
 from jaxrec.evaluation.tasks import Task, build_task
 from jaxrec.options import checked
+from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.scorer import Scorer, fallback_scores, popularity
 from jaxrec.text.side import SideFeatures
 from jaxrec.training.devices import agreed
@@ -62,14 +63,14 @@ class ValidationSplit(NamedTuple):
         score = Scorer(
             model, state, jax.random.key(seed), fallback_scores(self.rest, self.rest.protocol)
         )
-        return evaluate(score, task, VALIDATION_K).ndcg_by_user(VALIDATION_K)
+        return evaluate(Ranker(score, task.queries), task, VALIDATION_K).ndcg_by_user(VALIDATION_K)
 
     def bands(self, by_user: np.ndarray, task: Task) -> tuple[Band, ...]:
         """Each user's NDCG on `task` beside popularity's, by the length of their history."""
         popular = self.ndcg_by_user(
             configure("popular", {}), {"likes": popularity(self.rest)}, task, 0
         )
-        return bands(np.diff(task.queries.history.indptr), by_user, popular)
+        return bands(task.queries.history.lengths, by_user, popular)
 
     def with_bands(self, fit: Fit) -> Training:
         """The record of a fit to `rest`, with its `bands`."""

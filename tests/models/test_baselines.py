@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 
 import jaxrec
 from jaxrec.base.model import TrainingData
+from jaxrec.base.items import ALL
 from jaxrec.base.query import Query
 from jaxrec.retrieval.scorer import Scorer
 from jaxrec.training.steps import objective
@@ -126,7 +127,7 @@ def test_pointwise_losses_are_on_the_logits_that_rank(name):
     model = jaxrec.configure(name, options | ({"dropout": 0} if name == "cdae" else {}))
     params = jax.device_put(random_params(model))
     (users,) = jaxrec.blocks.user_blocks(DATA.likes, 14)
-    s = np.asarray(model.predict(params, params["users"], users))
+    s = np.asarray(model.predict(params, params["users"], users)(ALL))
     draws = 4000 * X.sum(axis=1, keepdims=True) / 9
     expected = np.sum(X * np.logaddexp(0, -s) + (1 - X) * draws * np.logaddexp(0, s))
     assert 14 * float(first_loss(model, params)) == pytest.approx(expected, rel=0.02)

@@ -19,7 +19,7 @@ def test_a_preset_yields_to_an_option_and_is_not_inherited():
         0.01,
         0,
     )
-    for name in (name for name, each in jaxrec.MODELS.items() if each.paper):
+    for name in (name for name, each in jaxrec.MODELS.items() if each.paper_options()):
         assert jaxrec.configure(name, {"preset": "paper"}) != jaxrec.configure(name, {})
     with pytest.raises(jaxrec.InputError, match="sparse_ease has no paper preset"):
         jaxrec.configure("sparse_ease", {"preset": "paper"})

@@ -15,7 +15,7 @@ from scipy import sparse
 
 import jaxrec
 from jaxrec.errors import unknown
-from jaxrec.retrieval.one_list import OneScorer
+from jaxrec.retrieval.scorer import Scorer
 
 LIKES = {1: [10, 11], 2: [10, 12], 3: [10, 11, 13], 4: [14]}
 TABLE = pd.DataFrame(
@@ -178,8 +178,6 @@ def test_one_huge_history_costs_no_more_than_its_length(monkeypatch):
         model.cost(jaxrec.TrainingData(jaxrec.read(m))) for m in (likes.tocsr()[:50], likes)
     )
     assert heavy.host_work < 1.1 * light.host_work
-    fitted, rows, call = jaxrec.fit(likes, model), [], OneScorer.__call__
-    monkeypatch.setattr(
-        OneScorer, "__call__", lambda self, query: rows.append(1) or call(self, query)
-    )
+    fitted, rows, call = jaxrec.fit(likes, model), [], Scorer.__call__
+    monkeypatch.setattr(Scorer, "__call__", lambda self, query: rows.append(1) or call(self, query))
     assert fitted.explain(0, user=50, k=1)["item"].item() == 1 and sum(rows) < 500

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 import jaxrec
 from jaxrec.ranking import top_k
-from jaxrec.retrieval.one_list import best_items
+from jaxrec.retrieval.rules import top_places
 
 
 @pytest.fixture(scope="module")
@@ -23,10 +23,9 @@ def test_the_cut_on_the_host_is_top_k_with_its_ties_and_gaps():
     rng = np.random.default_rng(0)
     for k in (1, 7, 40):
         scores, allowed = rng.choice([0, 1, 2, np.nan, -np.inf], 40), rng.random(40) < 0.8
-        expected = np.asarray(top_k(scores, k, where=allowed & (np.arange(40) != 3))[0])
-        assert best_items(scores, k, np.array([3]), allowed).tolist() == list(
-            expected[expected >= 0]
-        )
+        expected = np.asarray(top_k(scores, k, where=allowed)[0])
+        places = top_places(np.where(allowed, scores, -np.inf), k)
+        assert places.tolist() == list(expected[expected >= 0])
 
 
 def test_no_request_compiles_or_builds_a_table_after_the_first(ials, compilations, monkeypatch):
@@ -73,20 +72,6 @@ def test_similarity_is_the_shrunk_cosine_of_centred_embeddings(ials):
     pairs = ials.item_ids.find(lines.source), ials.item_ids.find(lines.item)
     likes = ials.histories.likes.sum(axis=0)[pairs[1]]
     np.testing.assert_allclose(lines.score, cosines[pairs] * likes / (likes + 5), atol=1e-5)
-
-
-def test_an_index_has_its_recall_exact_scores_and_full_lists(ials, reviews):
-    pytest.importorskip("faiss")
-    indexed, users = ials.with_index(0.9), ials.user_ids.listed
-    assert indexed._engine.index.clusters.nprobe < indexed._engine.index.clusters.nlist
-    both = ials.recommend().merge(indexed.recommend(), on=["user", "item"])
-    assert len(both) / (10 * len(users)) == pytest.approx(indexed.index_recall, abs=0.03)
-    assert indexed.index_recall > 0.9 and ials.index_recall is None
-    np.testing.assert_allclose(both.score_x, both.score_y, atol=1e-5)
-    worst = ials.recommend("u1", k=1000).item[-3:]
-    assert indexed.recommend_one("u1", only=worst) == ials.recommend_one("u1", only=worst)
-    with pytest.raises(jaxrec.InputError, match="dot products"):
-        jaxrec.fit(reviews, "popular").with_index()
 
 
 def test_a_model_that_has_answered_is_freed_without_the_garbage_collector(ials):

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxrec
-from jaxrec.base import slices
+from jaxrec.base import items as base_items
 from jaxrec.ranking import top_k
-from jaxrec.retrieval import lists
+from jaxrec.retrieval import exact, ranker
 
 
 @pytest.mark.parametrize(
@@ -23,10 +23,10 @@ def test_slices_give_the_lists_of_whole_rows(split, name, options, monkeypatch):
         {"exclude": {"u3": items[20:]}},
     ]
     expected = [fitted.recommend(k=5, **request) for request in requests]
-    for module in (slices, lists):
+    for module in (base_items, ranker):
         monkeypatch.setattr(module, "SLICE", 37)
-    monkeypatch.setattr(lists, "_CELLS_PER_BATCH", 37 * 128)
-    monkeypatch.setattr(lists, "top_allowed", seen := _Widths(lists.top_allowed))
+    monkeypatch.setattr(ranker, "CELLS_PER_BATCH", 37 * 128)
+    monkeypatch.setattr(exact, "top_k", seen := _Widths(exact.top_k))
     jax.clear_caches()
     for request, whole in zip(requests, expected, strict=True):
         sliced = fitted.recommend(k=5, **request)
@@ -39,9 +39,9 @@ class _Widths:
     def __init__(self, function):
         self.function, self.widths = function, set()
 
-    def __call__(self, scores, *arguments):
+    def __call__(self, scores, *arguments, **keywords):
         self.widths.add(scores.shape[1])
-        return self.function(scores, *arguments)
+        return self.function(scores, *arguments, **keywords)
 
 
 def test_a_wide_top_k_breaks_ties_by_position():

@@ -8,6 +8,13 @@ from jax import Array
 from jaxrec.base.config import option
 from jaxrec.base.model import DirectModel, Fit, State, TrainingData, Validate
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Retrievable
+from jaxrec.base.scores import (
+    Formula,
+    Own,
+    Scores,
+    for_everyone,
+)
 from jaxrec.data.timeline import USUAL_HALF_LIFE, trend
 from jaxrec.models.parts import own_items
 from jaxrec.training.run import Run
@@ -16,7 +23,7 @@ from jaxrec.training.validation import best_on_validation
 _HALF_LIVES, _TREND_WEIGHTS = [5, 2, 15], [0.3, 0.05, 1]
 
 
-class BuyAgain(DirectModel):
+class BuyAgain(Retrievable, DirectModel):
     """The user's own items, by how often and how lately, and then what is trending."""
 
     personal = False  # Of the items that are new to a user, it knows only the trend.
@@ -56,5 +63,9 @@ class BuyAgain(DirectModel):
         scores = trend(data.interactions, USUAL_HALF_LIFE)
         return {"trend": scores / scores.max()}
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
-        return own_items(query, self.half_life).dense + self.trend_weight * state["trend"]
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
+        own = Own(own_items(query, self.half_life))
+        trending = for_everyone(state["trend"], len(query.user))
+        return Formula(
+            lambda items: own(items) + self.trend_weight * trending(items), [own, trending]
+        )

@@ -2,12 +2,16 @@
 
 from typing import Annotated
 
-import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import option
 from jaxrec.base.model import DirectModel, Fit, State, TrainingData, Validate
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Retrievable
+from jaxrec.base.scores import (
+    Scores,
+    for_everyone,
+)
 from jaxrec.data.timeline import USUAL_HALF_LIFE, has_times, trend
 from jaxrec.models.weighting import WeightPower
 from jaxrec.training.run import Run
@@ -16,7 +20,7 @@ from jaxrec.training.validation import best_on_validation
 _HALF_LIVES = [USUAL_HALF_LIFE, 0.01, 0.03, 0.3, 1, 3, 30]
 
 
-class Trending(DirectModel):
+class Trending(Retrievable, DirectModel):
     """The items that most users have liked lately, the same for everyone."""
 
     personal = False
@@ -44,5 +48,5 @@ class Trending(DirectModel):
     def solve(self, data: TrainingData, key: Array) -> State:
         return {"trend": trend(data.interactions, self.half_life, self.weight_power)}
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
-        return jnp.broadcast_to(state["trend"], query.history.shape)
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
+        return for_everyone(state["trend"], len(query.user))

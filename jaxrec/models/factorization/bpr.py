@@ -12,7 +12,13 @@ from jax import Array
 
 from jaxrec import losses
 from jaxrec.base.config import Range, Space
+from jaxrec.base.items import ALL
 from jaxrec.base.model import Params, TrainingData
+from jaxrec.base.scores import (
+    Products,
+    Scores,
+    for_everyone,
+)
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import SampledPairs, small_vectors
 
@@ -33,11 +39,11 @@ class Bpr(SampledPairs):
         bias = jnp.zeros(data.shape[1])
         return small_vectors(key, data, self.latent) | {"bias": bias}
 
-    def predict(self, params: Params, vectors: Array, users: Block) -> Array:
-        return vectors @ params["items"].T + params["bias"]
+    def predict(self, params: Params, vectors: Array, users: Block) -> Scores:
+        return Products(vectors, params["items"], for_everyone(params["bias"], len(vectors)))
 
     def data_loss(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
         items, counts = self.pairs(key, users)
-        scores = self.predict(params, vectors, users)[users.nonzeros.rows[:, None], items]
+        scores = self.predict(params, vectors, users)(ALL)[users.nonzeros.rows[:, None], items]
         loss = losses.bpr(scores[:, :1], scores[:, 1:], where=counts[:, 1:])
         return users.nonzeros.sum_rows(loss.mean(axis=1))

@@ -7,7 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
+from jaxrec.base.items import ALL
 from jaxrec.base.model import Params, TrainingData
+from jaxrec.base.scores import (
+    Products,
+    Scores,
+    for_everyone,
+)
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import SampledPairs, entry_draws, small_vectors
 from jaxrec.models.parts import log_odds
@@ -43,10 +49,10 @@ class Cdae(SampledPairs):
             "bias": bias,
         }
 
-    def predict(self, params: Params, vectors: Array, users: Block) -> Array:
+    def predict(self, params: Params, vectors: Array, users: Block) -> Scores:
         code = jax.nn.sigmoid(users.nonzeros @ params["input"] + vectors + params["input_bias"])
         # Centring changes only what the bias means, and stops every weight from acting as one.
-        return (code - 0.5) @ params["items"].T + params["bias"]
+        return Products(code - 0.5, params["items"], for_everyone(params["bias"], len(code)))
 
     def data_loss(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
         key, dropout_key = jax.random.split(key)
@@ -54,5 +60,5 @@ class Cdae(SampledPairs):
         kept = entry_draws(dropout_key, users, 1)[:, 0] >= self.dropout
         shown = users._replace(nonzeros=likes.with_values(likes.values * kept / (1 - self.dropout)))
         items, counts = self.pairs(key, users)
-        logits = self.predict(params, vectors, shown)[likes.rows[:, None], items]
+        logits = self.predict(params, vectors, shown)(ALL)[likes.rows[:, None], items]
         return self.logistic_loss(logits, counts, users)

@@ -18,6 +18,11 @@ from jax import Array
 
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Params, State, TrainingData
+from jaxrec.base.scores import (
+    Formula,
+    Products,
+    Scores,
+)
 from jaxrec.blocks import Block, user_blocks
 from jaxrec.models.factorization.user_vectors import UserVectors
 from jaxrec.models.parts import squared_weights
@@ -108,10 +113,15 @@ class Fawmf(UserVectors):
         kept = {"users": params["users"], "items": params["items"]}
         return kept | {"exposure": self._exposure(params, everyone)}
 
-    def predict(self, params: Params, vectors: Array, users: Block) -> Array:
+    def predict(self, params: Params, vectors: Array, users: Block) -> Scores:
         tastes, memberships = self._parts(vectors)
-        scores = tastes @ params["items"].T
-        return scores * (memberships @ params["exposure"].T) if self.rank_by_exposure else scores
+        liking, seeing = (
+            Products(tastes, params["items"]),
+            Products(memberships, params["exposure"]),
+        )
+        if not self.rank_by_exposure:
+            return liking
+        return Formula(lambda items: liking(items) * seeing(items), [liking, seeing])
 
     def _parts(self, vectors: Array) -> tuple[Array, Array]:
         return vectors[:, : self.latent], jax.nn.softmax(vectors[:, self.latent :])

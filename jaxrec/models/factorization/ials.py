@@ -9,7 +9,6 @@ w times as far from being a gap.
 import logging
 import math
 from collections.abc import Mapping
-from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import jax
@@ -19,8 +18,9 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import Cost, DirectModel, Factorized, Fit, State, TrainingData, Validate
+from jaxrec.base.model import Cost, DirectModel, Fit, State, TrainingData, Validate
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Factorized
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.models.factorization.least_squares import Blocks, Pieces, refine, sweep, whiten
 from jaxrec.models.parts import host_rng, stored_or_folded
@@ -31,7 +31,6 @@ _log = logging.getLogger(__name__)
 
 # A sweep starts from the last one's answer, so it needs fewer steps than a new user does.
 _SWEEP_STEPS, _FOLD_IN_STEPS = 2, 20
-_SHORT_HISTORY = 64
 
 
 class Ials(Factorized, DirectModel):
@@ -90,30 +89,13 @@ class Ials(Factorized, DirectModel):
         return {"users": users, "items": items}
 
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:
-        def fold_in(entries: slice) -> Array:
+        def fold_in() -> Array:
             start = jnp.zeros((len(query.user), self.latent), state["items"].dtype)
             likes = query.weighted(self.weight_power, self.half_life)
-            return refine(
-                Pieces(
-                    likes.rows[entries], likes.columns[entries, None], likes.values[entries, None]
-                ),
-                start,
-                state["items"],
-                self.confidence,
-                _FOLD_IN_STEPS,
-            )
+            pieces = Pieces(likes.rows, likes.columns[:, None], likes.values[:, None])
+            return refine(pieces, start, state["items"], self.confidence, _FOLD_IN_STEPS)
 
-        def fold_in_without_padding() -> Array:
-            ways = partial(fold_in, slice(None)), partial(fold_in, slice(_SHORT_HISTORY))
-            return jax.lax.cond(query.history.values[_SHORT_HISTORY:].any(), *ways)
-
-        is_one = len(query.user) == 1
-        way = fold_in_without_padding if is_one else partial(fold_in, slice(None))
-        return stored_or_folded(state["users"], query, way)
+        return stored_or_folded(state["users"], query, fold_in)
 
     def item_vectors(self, state: State) -> Array:
         return state["items"]
-
-    def user_vectors(self, state: State) -> Array | None:
-        is_as_written = type(self).query_vectors is Ials.query_vectors
-        return state["users"] if is_as_written else None

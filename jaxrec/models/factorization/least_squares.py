@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
-from jaxrec.base.query import runs
+from jaxrec.data.item_sets import runs
 
 _PIECE = 8
 # A block's gathered vectors stay in a CPU's cache. An accelerator needs far more to be kept busy.

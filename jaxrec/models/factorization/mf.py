@@ -10,12 +10,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import Range, Space
-from jaxrec.base.model import Factorized, Params, State, TrainingData
+from jaxrec.base.model import Params, State, TrainingData
+from jaxrec.base.scores import (
+    Products,
+    Scores,
+)
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import UserVectors, small_vectors
 
 
-class Mf(UserVectors, Factorized):
+class Mf(UserVectors):
     """Matrix factorisation with a squared error on every cell, liked or not."""
 
     search_space: ClassVar[Space] = {
@@ -35,8 +39,8 @@ class Mf(UserVectors, Factorized):
     def cells_per_step(self, data: TrainingData) -> int:
         return 0
 
-    def predict(self, params: Params, vectors: Array, users: Block) -> Array:
-        return vectors @ params["items"].T
+    def predict(self, params: Params, vectors: Array, users: Block) -> Scores:
+        return Products(vectors, params["items"])
 
     def data_loss(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
         """|x - V u|^2, expanded so that no row is made dense."""

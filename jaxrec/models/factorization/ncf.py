@@ -12,7 +12,13 @@ from flax import linen as nn
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
+from jaxrec.base.items import ALL, Candidates, Items
 from jaxrec.base.model import Params, TrainingData
+from jaxrec.base.scores import (
+    Formula,
+    Products,
+    Scores,
+)
 from jaxrec.blocks import Block
 from jaxrec.errors import InputError
 from jaxrec.models.factorization.user_vectors import SampledPairs, small_vectors
@@ -61,23 +67,32 @@ class Ncf(SampledPairs):
         vectors = small_vectors(key, data, self.latent + self.hidden[0])
         return vectors | {"tower": tower, "weights": jnp.ones(self.latent)}
 
-    def predict(self, params: Params, vectors: Array, users: Block) -> Array:
-        # A user at a time, as a layer of the tower holds several numbers for each score.
-        towers = jax.lax.map(lambda vector: self._tower(params, vector, params["items"]), vectors)
-        return self._products(params, vectors) + towers
+    def predict(self, params: Params, vectors: Array, users: Block) -> Scores:
+        products = self._products(params, vectors)
+
+        def scores(items: Items) -> Array:
+            some = items(params["items"][:, self.latent :], 0)
+            if isinstance(items, Candidates):
+                return products(items) + self._tower(params, vectors[:, None], some)
+            # A user at a time, as a layer of the tower holds several numbers for each score.
+            return products(items) + jax.lax.map(
+                lambda own: self._tower(params, own, some), vectors
+            )
+
+        return Formula(scores, [products])
 
     def data_loss(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
         items, counts = self.pairs(key, users)
         rows = users.nonzeros.rows[:, None]
         user_parts, item_parts = (part[:, self.latent :] for part in (vectors, params["items"]))
-        logits = self._products(params, vectors)[rows, items]
+        logits = self._products(params, vectors)(ALL)[rows, items]
         logits += self._tower(params, user_parts[rows], item_parts[items])
         return self.logistic_loss(logits, counts, users)
 
-    def _products(self, params: Params, vectors: Array) -> Array:
+    def _products(self, params: Params, vectors: Array) -> Scores:
         # The weights are normalised, or they would grow to undo the penalty on the vectors.
         weights = params["weights"] * jax.lax.rsqrt(jnp.mean(params["weights"] ** 2))
-        return (weights * vectors[:, : self.latent]) @ params["items"][:, : self.latent].T
+        return Products(jnp.pad(weights, (0, self.hidden[0])) * vectors, params["items"])
 
     def _tower(self, params: Params, users: Array, items: Array) -> Array:
         width = self.hidden[0]

@@ -11,6 +11,10 @@ from jax import Array
 from jaxrec.base.config import option
 from jaxrec.base.model import Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Retrievable
+from jaxrec.base.scores import (
+    Scores,
+)
 from jaxrec.blocks import Block
 from jaxrec.losses import logistic_nll
 from jaxrec.models.parts import squared_weights, stored_or_folded
@@ -21,7 +25,7 @@ from jaxrec.training.steps import Terms
 _FOLD_IN_STEPS = 100
 
 
-class UserVectors(GradientModel):
+class UserVectors(Retrievable, GradientModel):
     """The vectors are `params["users"]`. The other parameters are the item side."""
 
     latent: Annotated[int, option("width of a user's and an item's vector", least=1)] = 64
@@ -30,8 +34,8 @@ class UserVectors(GradientModel):
     ] = 1.0
 
     @abc.abstractmethod
-    def predict(self, params: Params, vectors: Array, users: Block) -> Array:
-        """`[batch, items]` scores."""
+    def predict(self, params: Params, vectors: Array, users: Block) -> Scores:
+        """Those of the users who have these vectors."""
 
     @abc.abstractmethod
     def data_loss(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
@@ -64,7 +68,7 @@ class UserVectors(GradientModel):
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         return Gaussian.point(self.query_vectors(state, query, key))
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         return self.predict(state, self.query_vectors(state, query, key), query.block)
 
     def fold_in(self, state: State, users: Block, key: Array) -> Array:

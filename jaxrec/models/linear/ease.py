@@ -17,12 +17,18 @@ from scipy import linalg, sparse
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Cost, DirectModel, Earlier, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Retrievable
+from jaxrec.base.scores import (
+    Scores,
+    times_table,
+)
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.errors import Diverged
 from jaxrec.models.linear.active_rows import with_active_rows_solved
 from jaxrec.models.linear.inverse import positive_inverse
-from jaxrec.models.parts import co_likes, popularity_penalties, strongest, times_table
+from jaxrec.models.parts import co_likes, popularity_penalties, strongest
 from jaxrec.models.weighting import (
+    MEMORIES,
     HalfLife,
     Memory,
     PopularityPenalty,
@@ -33,7 +39,7 @@ from jaxrec.models.weighting import (
 from jaxrec.training.run import Run
 
 
-class Ease(DirectModel):
+class Ease(Retrievable, DirectModel):
     """A ridge regression of each item on all the others, solved in closed form."""
 
     deterministic = True
@@ -101,11 +107,11 @@ class Ease(DirectModel):
     def update_quickly(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
         return with_active_rows_solved(self, earlier.state, data, jax.random.key(run.seed))
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         return times_table(query.weighted(self.weight_power, memory=self.memory), state)
 
-    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
-        return by_memory(query, state, self.weight_power)
+    def signals(self, state: State, query: Query, key: Array) -> list[Scores]:
+        return by_memory(self, MEMORIES, state, query, key)
 
 
 def gram_of(rows: sparse.sparray, penalties: np.ndarray | float) -> np.ndarray:

@@ -19,13 +19,18 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Range, Space, option
+from jaxrec.base.items import ALL
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.scores import (
+    Scores,
+    Whole,
+    times_table,
+)
 from jaxrec.blocks import Nonzeros
 from jaxrec.data.timeline import positions_within, weighted_likes
 from jaxrec.errors import InputError
 from jaxrec.models.linear.item_knn import ItemKnn
-from jaxrec.models.parts import times_table
 from jaxrec.ranking import top_k
 from jaxrec.text.attributes import Attributes
 
@@ -92,7 +97,9 @@ class FeatureRidge(DirectModel):
         """`[batch, items]`, the formula above."""
         profile = _unit(part, likes)
         if self.spread:
-            items, values = top_k(likes.mask_seen(times_table(likes, part["graph"])), _SPREAD_TO)
+            items, values = top_k(
+                likes.mask_seen(times_table(likes, part["graph"])(ALL)), _SPREAD_TO
+            )
             rows = jnp.repeat(jnp.arange(len(items)), items.shape[1])
             near = Nonzeros(rows, items.clip(0).ravel(), values.clip(0).ravel(), likes.shape)
             profile = jax.tree.map(lambda a, b: a + self.spread * b, profile, _unit(part, near))
@@ -102,9 +109,11 @@ class FeatureRidge(DirectModel):
         parts = self._parts(state, query, query.history)
         return jnp.where(query.lengths[:, None] > 0, parts[0], parts[-1])
 
-    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
-        lately = self._parts(state, query, query.weighted(memory=2))
-        return [self.score(state, query, key), *lately] if "items" in state else lately
+    def signals(self, state: State, query: Query, key: Array) -> list[Scores]:
+        own = Whole(self.score(state, query, key))
+        if "items" not in state:
+            return [own]
+        return [own, *map(Whole, self._parts(state, query, query.weighted(memory=2)))]
 
     def _parts(self, state: State, query: Query, likes: Nonzeros) -> list[Array]:
         """The scores by the items' features and by the users', as far as there are any."""

@@ -12,14 +12,21 @@ from typing import Annotated, ClassVar
 from jax import Array
 
 from jaxrec.base.config import Range, Space, option
+from jaxrec.base.items import Items
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Retrievable
+from jaxrec.base.scores import (
+    Formula,
+    Products,
+    Scores,
+    times_table,
+)
 from jaxrec.models.linear.item_knn import ItemKnn
 from jaxrec.models.linear.svd import Svd
-from jaxrec.models.parts import times_table
 
 
-class GraphFilter(DirectModel):
+class GraphFilter(Retrievable, DirectModel):
     """A user's likes, spread to neighbouring items and along the graph's main directions."""
 
     search_space: ClassVar[Space] = {
@@ -45,11 +52,18 @@ class GraphFilter(DirectModel):
         spectral, linear = (part.solve(data, key) for part in self._parts(data))
         return spectral | linear
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
-        scales, vectors = state["roots"] ** (2 * self.degree_power), state["vectors"]
-        likes = query.history.with_values(query.history.values / scales[query.history.columns])
-        smooth = (likes @ vectors) @ vectors.T
-        return (smooth + self.linear_weight * times_table(likes, state)) * scales
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
+        roots, power, likes = state["roots"], 2 * self.degree_power, query.history
+        likes = likes.with_values(likes.values / roots[likes.columns] ** power)
+        # Scaled by the roots, so that its best items are nearly those of its share of the sum.
+        smooth = Products(likes @ state["vectors"], state["vectors"], scales=roots)
+        near = times_table(likes, state)
+
+        def scores(items: Items) -> Array:
+            some = items(roots, 0)
+            return (smooth(items) / some + self.linear_weight * near(items)) * some**power
+
+        return Formula(scores, [smooth, near])
 
     def _parts(self, data: TrainingData) -> tuple[Svd, ItemKnn]:
         # With nearly all the vectors, the filter would give a history back unchanged.

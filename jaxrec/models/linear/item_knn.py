@@ -9,15 +9,27 @@ from scipy import sparse
 from jaxrec.base.config import Space, option
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Retrievable
+from jaxrec.base.scores import (
+    Scores,
+    times_table,
+)
 from jaxrec.data.timeline import weighted_likes
-from jaxrec.models.parts import co_likes, degree_normalised, times_table
-from jaxrec.models.weighting import HalfLife, WeightPower, by_memory, reads_weights
+from jaxrec.models.parts import co_likes, degree_normalised
+from jaxrec.models.weighting import (
+    MEMORIES,
+    HalfLife,
+    Memory,
+    WeightPower,
+    by_memory,
+    reads_weights,
+)
 
 _CELLS_AT_ONCE = 1 << 25
 _LONGEST, _PIECE = 3000, 100
 
 
-class ItemKnn(DirectModel):
+class ItemKnn(Retrievable, DirectModel):
     """The items that are liked together with the user's, discounted by popularity."""
 
     deterministic = True
@@ -26,12 +38,13 @@ class ItemKnn(DirectModel):
     neighbours: Annotated[int, option("how many are kept for each item", least=1)] = 400
     weight_power: WeightPower = 0.5
     half_life: HalfLife = 0.0
+    memory: Memory = 0.0
 
     def reads_recency(self, data: TrainingData) -> bool:
-        return reads_weights(self.weight_power, data)
+        return bool(self.memory) or reads_weights(self.weight_power, data)
 
-    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
-        return by_memory(query, state, self.weight_power)
+    def signals(self, state: State, query: Query, key: Array) -> list[Scores]:
+        return by_memory(self, MEMORIES, state, query, key)
 
     def cost(self, data: TrainingData) -> Cost:
         items = data.shape[1]
@@ -60,8 +73,8 @@ class ItemKnn(DirectModel):
                 weights[item, : len(best)] = rows.data[best]
         return {"neighbours": neighbours, "weights": weights}
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
-        return times_table(query.weighted(self.weight_power), state)
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
+        return times_table(query.weighted(self.weight_power, memory=self.memory), state)
 
 
 def in_pieces(rows: sparse.csr_array) -> sparse.csr_array:

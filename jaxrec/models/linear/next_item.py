@@ -18,18 +18,23 @@ from scipy import linalg
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Cost, DirectModel, Earlier, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Retrievable
+from jaxrec.base.scores import (
+    Scores,
+    times_table,
+)
 from jaxrec.data.timeline import Timeline, halved, positions_within, timeline_of
 from jaxrec.errors import Diverged
 from jaxrec.models.linear.active_rows import with_active_rows_solved
-from jaxrec.models.parts import popularity_penalties, strongest, times_table
-from jaxrec.models.weighting import HalfLife, PopularityPenalty
+from jaxrec.models.parts import popularity_penalties, strongest
+from jaxrec.models.weighting import HalfLife, PopularityPenalty, by_memory
 from jaxrec.training.run import Run
 
 # Likes further apart than this many half-lives are not counted as a pair.
 _HALF_LIVES, _MOST_LAGS = 7, 60
 
 
-class NextItem(DirectModel):
+class NextItem(Retrievable, DirectModel):
     """A linear map from a user's latest likes to their next, solved in closed form."""
 
     deterministic = True
@@ -81,11 +86,11 @@ class NextItem(DirectModel):
     def update_quickly(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
         return with_active_rows_solved(self, earlier.state, data, jax.random.key(run.seed))
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         return times_table(query.weighted(memory=self.memory), state)
 
-    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
-        return [times_table(query.weighted(memory=f * self.memory), state) for f in (1, 0.25, 5)]
+    def signals(self, state: State, query: Query, key: Array) -> list[Scores]:
+        return by_memory(self, [share * self.memory for share in (1, 0.25, 5)], state, query, key)
 
     def _lags(self) -> int:
         return min(math.ceil(_HALF_LIVES * max(self.memory, self.reach)), _MOST_LAGS)

@@ -11,8 +11,13 @@ import numpy as np
 from jax import Array
 
 from jaxrec.base.config import Space, option
-from jaxrec.base.model import Cost, DirectModel, Factorized, State, TrainingData
+from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Factorized, overrides
+from jaxrec.base.scores import (
+    Products,
+    Scores,
+)
 from jaxrec.data.spectrum import leading_vectors
 from jaxrec.models.parts import degree_normalised, host_rng
 
@@ -36,6 +41,12 @@ class Svd(Factorized, DirectModel):
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:
         likes = query.history
         return likes.with_values(likes.values / state["roots"][likes.columns]) @ state["vectors"]
+
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
+        if overrides(self, ("item_vectors",), since="item_scorer"):
+            return super().item_scorer(state, query, key)
+        vectors = self.query_vectors(state, query, key)
+        return Products(vectors, state["vectors"], scales=state["roots"])
 
     def item_vectors(self, state: State) -> Array:
         return state["vectors"] * state["roots"][:, None]

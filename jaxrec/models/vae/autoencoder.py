@@ -1,16 +1,16 @@
 """What Mult-DAE and Mult-VAE share: the networks, the likelihood and the scores."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy import sparse
 
+from jaxrec.base.items import Items
 from jaxrec.base.model import Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
-from jaxrec.base.slices import Slice, Take, over_slices
+from jaxrec.base.retrievable import Retrievable
+from jaxrec.base.scores import Formula, Products, Scores, for_everyone
 from jaxrec.blocks import Nonzeros
 from jaxrec.models.parts import apply, log_odds
 from jaxrec.models.vae import likelihoods
@@ -24,7 +24,7 @@ from jaxrec.models.vae.options import (
     Precision,
 )
 from jaxrec.models.vae.priors import latent_axes
-from jaxrec.networks import Decoder, Encoder, product
+from jaxrec.networks import Decoder, Encoder
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.gradient import GradientModel
 from jaxrec.training.sampled import SampledNonzeros
@@ -32,7 +32,7 @@ from jaxrec.training.sampled import SampledNonzeros
 USUAL_HIDDEN = (600,)
 
 
-class Autoencoder(GradientModel):
+class Autoencoder(Retrievable, GradientModel):
     """Rebuilds the rows of a matrix from a narrow code. The loss is left to subclasses."""
 
     scoring_methods = "score", "decode"
@@ -85,27 +85,21 @@ class Autoencoder(GradientModel):
         logits = self.decode(state, self.code(state, query, key))
         return self.probability(logits, self.offset(logits, query.lengths)[:, None])
 
-    def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
-        features = self.features(state, self.code(state, query, key))
-        output = state["decoder"]["output"]
-        offset = self.sliced_offset(features, output, query.lengths)[:, None]
-        return lambda take: self.probability(self._logits(features, output, take), offset)
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
+        logits = self.logits(state, self.features(state, self.code(state, query, key)))
+        log_total = logits.log_total()
 
-    def sliced_offset(self, features: Array, output: Params, lengths: Array) -> Array:
-        """`offset`, from the decoder's `features` and its `output` layer."""
+        def probabilities(items: Items) -> Array:
+            offset = self.offset(log_total(items), query.lengths)
+            return self.probability(logits(items), offset[:, None])
 
-        def add(total: Array, part: Slice) -> Array:
-            logits = self._logits(features, output, part)
-            return jnp.logaddexp(total, jax.nn.logsumexp(logits, axis=1, where=part.is_new))
+        return Formula(probabilities, [logits])
 
-        total = over_slices(
-            add, jnp.full(len(features), -jnp.inf, features.dtype), len(output["bias"])
-        )
-        return self.offset(total[:, None], lengths)
-
-    def _logits(self, features: Array, output: Params, take: Take) -> Array:
-        kernel, bias = take(output["kernel"], 1), take(output["bias"], 0)
-        return product(features, kernel, self.precision) + bias
+    def logits(self, params: Params, features: Array) -> Products:
+        """`decode`, from the decoder's `features` on."""
+        output = params["decoder"]["output"]
+        bias = for_everyone(output["bias"], len(features))
+        return Products(features, output["kernel"], bias, axis=1, dtype=self.precision)
 
     def item_vectors(self, state: State) -> Array:
         return state["decoder"]["output"]["kernel"].T

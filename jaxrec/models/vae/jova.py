@@ -10,7 +10,7 @@ A user VAE rebuilds the rows of the matrix R, and an item VAE its columns.
     s      user_share, our addition, as are averaging, kl_by_length and all the priors
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import jax
@@ -20,9 +20,11 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Space, option
+from jaxrec.base.items import Items
 from jaxrec.base.model import FOR_TRAINING, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
-from jaxrec.base.slices import Take, whole
+from jaxrec.base.retrievable import Retrievable, scores_of
+from jaxrec.base.scores import Formula, Products, Scores, Whole, for_everyone
 from jaxrec.blocks import Block, JointBlock, item_blocks
 from jaxrec.models.joint import JointModel
 from jaxrec.models.linear.feature_ridge import FeatureRidge, tamed
@@ -52,7 +54,7 @@ from jaxrec.training.tables import Tables, joined, separated
 _USUAL_FIT = 3.0
 
 
-class Jova(TextOptions, JointModel):
+class Jova(TextOptions, Retrievable, JointModel):
     """A user VAE and an item VAE, trained together and averaged."""
 
     takes_item_priors = True
@@ -218,32 +220,35 @@ class Jova(TextOptions, JointModel):
         )
         return {"ridge": ridge, "newness": (1 / (1 + data.likes.sum(axis=0))).astype(np.float32)}
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
-        scores = self._joint(state, query, self.vae.score(state["user"], query, key), whole)
-        return self._by_features(state, query)(scores, whole)
-
-    def item_scorer(self, state: State, query: Query, key: Array) -> Callable[[Take], Array]:
-        by_user = self.vae.item_scorer(state["user"], query, key)
-        by_features = self._by_features(state, query)
-        return lambda take: by_features(self._joint(state, query, by_user(take), take), take)
-
-    def _by_features(self, state: State, query: Query) -> Callable[[Array, Take], Array]:
-        """What multiplies the odds of the items with few likes by how well their features fit."""
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
+        scores = self._joint(state, query, scores_of(self.vae, state["user"], query, key))
         if "ridge" not in state:
-            return lambda scores, _: scores
+            return scores
         fits = tamed(FeatureRidge().by_items(state["ridge"], query.history)) - _USUAL_FIT
-        factors = jnp.exp(self.feature_weight * state["newness"] * fits)
-        return lambda p, take: p * take(factors, 1) / (1 - p + p * take(factors, 1))
+        factors = Whole(jnp.exp(self.feature_weight * state["newness"] * fits))
 
-    def _joint(self, state: State, query: Query, by_user: Array, take: Take) -> Array:
+        def by_features(items: Items) -> Array:
+            """The odds of an item with few likes are multiplied by how well its features fit."""
+            chances, factor = scores(items), factors(items)
+            return chances * factor / (1 - chances + chances * factor)
+
+        return Formula(by_features, [scores, factors])
+
+    def _joint(self, state: State, query: Query, by_user: Scores) -> Scores:
         """The item VAE has no output for a new user, who gets the user VAE's."""
         item, users = state["item"], query.user
-        logits = (
-            item["kernel"][:, users].T @ take(item["features"], 0).T + item["bias"][users, None]
-        )
-        by_item = self.vae.probability(logits, take(item["offsets"], 0))
+        offsets = for_everyone(item["offsets"], len(users))
+        logits = Products(item["kernel"][:, users].T, item["features"], offsets)
         is_known = (users >= 0) & ((query.lengths > 0) | ~query.has_attributes)
-        return jnp.where(is_known[:, None], self.average(by_user, by_item), by_user)
+
+        def averaged(items: Items) -> Array:
+            own, by_item = (
+                by_user(items),
+                self.vae.probability(logits(items), item["bias"][users, None]),
+            )
+            return jnp.where(is_known[:, None], self.average(own, by_item), own)
+
+        return Formula(averaged, [by_user, logits])
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         return self.vae.encode(state["user"], query, key)
@@ -257,7 +262,7 @@ def _item_features(vae: MultVae, params: Params, columns: Block) -> tuple[Array,
     query = Query(columns.numbers, columns.nonzeros, attributes=columns.attributes)
     z = vae.code(params, query, jax.random.key(0))
     features = vae.features(params, z)
-    return features, vae.sliced_offset(features, params["decoder"]["output"], columns.lengths)
+    return features, vae.offset(vae.logits(params, features).sliced_log_total(), columns.lengths)
 
 
 def _wide(data: TrainingData) -> sparse.sparray:

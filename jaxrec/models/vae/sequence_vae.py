@@ -8,6 +8,7 @@ and leaves fashion to that term. p(z) is the standard normal, or the user's prio
 The softmax is estimated from sampled items, with the usual correction (Bengio and Senecal, 2008).
 """
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -20,8 +21,17 @@ from jax import Array
 
 from jaxrec import losses
 from jaxrec.base.config import Range, Space, option
+from jaxrec.base.items import Items
 from jaxrec.base.model import FOR_TRAINING, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
+from jaxrec.base.retrievable import Retrievable, overrides, scores_of
+from jaxrec.base.scores import (
+    Formula,
+    Own,
+    Products,
+    Scores,
+    Stored,
+)
 from jaxrec.blocks import set_cells
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.timeline import (
@@ -77,7 +87,7 @@ class Windows(NamedTuple):
     attributes: Array | None = None
 
 
-class SequenceVae(TextOptions, GradientModel):
+class SequenceVae(TextOptions, Retrievable, GradientModel):
     """A variational autoencoder over ordered histories, beside a term for what is trending."""
 
     reads_tables = True
@@ -260,18 +270,28 @@ class SequenceVae(TextOptions, GradientModel):
     def item_vectors(self, state: State) -> Array:
         return state["items"]
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         """The log of each item's chance: a new one's by the decoder, or that of a return."""
-        new = jax.nn.log_softmax(self.signals(state, query, key)[0])
-        own = own_items(query, _HALF_LIFE_OF_OWN)
-        again = own.with_values(own.values / (own.sum_rows(own.values)[own.rows] + 1e-12)).dense
-        share = state["repeat_share"]
-        return jnp.logaddexp(jnp.log1p(-share) + new, jnp.log(share * again))
+        logits, own = self._logits(state, query, key), own_items(query, _HALF_LIFE_OF_OWN)
+        again = Own(own.with_values(own.values / (own.sum_rows(own.values)[own.rows] + 1e-12)))
+        share, log_total = state["repeat_share"], logits.log_total()
 
-    def signals(self, state: State, query: Query, key: Array) -> list[Array]:
+        def log_chances(items: Items) -> Array:
+            new = logits(items) - log_total(items)
+            return jnp.logaddexp(jnp.log1p(-share) + new, jnp.log(share * again(items)))
+
+        return Formula(log_chances, [logits, again])
+
+    def signals(self, state: State, query: Query, key: Array) -> list[Scores]:
         """The decoder's logits, and their part that is taste alone."""
-        taste = self.encode(state, query, key).mean @ state["items"].T
-        return [taste + state["bias"][period_at(query.idle, len(state["bias"]))], taste]
+        logits = self._logits(state, query, key)
+        has_own = overrides(self, ("score", "item_scorer"), since="signals")
+        first = scores_of(self, state, query, key) if has_own else logits
+        return [first, dataclasses.replace(logits, bias=None)]
+
+    def _logits(self, state: State, query: Query, key: Array) -> Products:
+        bias = Stored(state["bias"], period_at(query.idle, len(state["bias"])))
+        return Products(self.encode(state, query, key).mean, state["items"], bias)
 
     def _posterior(self, params: Params, vectors: Array, owners: Array, ages: Array) -> Gaussian:
         encoder = SequenceEncoder(self.layers, self.attention)
