@@ -17,6 +17,7 @@ from absl import flags
 import jaxrec
 from experiments import binary, tables
 from experiments.timed.harness import Figures, timed
+from experiments.timed.jobs import brevity
 
 _SIZES = flags.DEFINE_list(
     "sizes", "1000x1000x20000,10000x10000x200000,100000x100000x2000000", "of the logs"
@@ -67,8 +68,7 @@ def _cold(folder: str, model: str) -> Figures:
         "fit": [
             f"{folder}/train.csv",
             f"--model={model}",
-            "--epochs=1",
-            "--validation=0",
+            *(f"--{name}={value}" for name, value in brevity(model).items()),
             f"--out={out}",
         ],
         "evaluate": [out, f"{folder}/test.csv"],
