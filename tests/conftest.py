@@ -89,8 +89,8 @@ def as_if_large():
     @contextlib.contextmanager
     def context():
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("jaxrec.ensemble.starts._SMALL_LIKES", 0)
-            patch.setattr("jaxrec.ensemble.exploring._FEWEST_LIKES", 0)
+            patch.setattr("jaxrec.ensemble.members._SMALL_LIKES", 0)
+            patch.setattr("jaxrec.ensemble.search._FEWEST_LIKES", 0)
             yield
 
     return context

@@ -113,7 +113,9 @@ def preset_options(model: ModelLike, preset: str | None) -> Mapping[str, Any]:
     if checked("preset", preset, Literal["paper"] | None) is None:
         return {}
     if (options := configure(model, {}).paper_options()) is None:
-        having = ", ".join(name for name, each in MODELS.items() if each.paper_options() is not None)
+        having = ", ".join(
+            name for name, each in MODELS.items() if each.paper_options() is not None
+        )
         raise InputError(f"{name_of(model)} has no paper preset. These have one: {having}.")
     return options
 

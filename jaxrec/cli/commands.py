@@ -68,9 +68,7 @@ def models(values: FlagValues) -> None:
         if model().reads_tables:
             print("  It learns from --item_table and --user_table, and so ranks new items.")
         if (paper := model.paper_options()) is not None:
-            changes = " ".join(
-                f"{option}={as_text(value)}" for option, value in paper.items()
-            )
+            changes = " ".join(f"{option}={as_text(value)}" for option, value in paper.items())
             print(f"  --preset=paper sets {changes or 'nothing'}.")
         for option, (_, spec) in model.declarations.items():
             print(f"    {option + '=' + as_text(getattr(model(), option)):26}{spec.doc}")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from jaxrec.data.events import stable_order
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.ratings import ORDERS
 from jaxrec.io.names import is_quantity
@@ -119,7 +120,7 @@ def timeline_of(data: Interactions) -> Timeline:
         rows, likes = _events_by_like(data)
         first = np.full(data.likes.nnz, len(data.events))
         np.minimum.at(first, likes, rows)
-        order = np.lexsort((first, data.users[data.liked]))
+        order = stable_order(data.users[data.liked].astype(np.int64) * len(data.events) + first)
         first, weights = first[order], Recency(*recency_of(data).T).weight[order]
         return Timeline(
             data.events.users[first], data.events.items[first], event_ages(data)[first], weights
@@ -175,9 +176,12 @@ def halved(ages: Any, half_life: Any) -> Any:
 
 def positions_within(rows: np.ndarray, *keys: np.ndarray) -> np.ndarray:
     """Each entry's place, from 0, within its row, in the order of `np.lexsort(keys)`."""
-    order = np.lexsort((*keys, rows))
-    places = np.empty(len(rows), np.float32)
-    places[order] = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+    order = stable_order(keys[0])
+    for key in (*keys[1:], rows):
+        order = order[stable_order(key[order])]
+    places, numbers = np.empty(len(rows), np.float32), np.arange(len(rows))
+    is_first = np.diff(rows[order], prepend=-1) != 0
+    places[order] = numbers - np.maximum.accumulate(numbers * is_first)
     return places
 
 

@@ -1,4 +1,4 @@
-"""Learning the reranker for the members that a search has kept."""
+"""Learning the reranker for the members that a search has kept, and checking that it helps."""
 
 import dataclasses
 import itertools
@@ -12,17 +12,18 @@ import numpy as np
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Fit, Params, TrainingData
 from jaxrec.base.records import VALIDATION_K, Attempt, Training
-from jaxrec.ensemble.cross_validation import RerankerData, useful
+from jaxrec.ensemble.cross_validation import RerankerData, members_to_keep
 from jaxrec.ensemble.features import FEATURES, Popularity, Returns, item_statistics
+from jaxrec.ensemble.members import is_small
 from jaxrec.ensemble.new_items import fit_line
-from jaxrec.ensemble.plan import Member
-from jaxrec.ensemble.reranker import LARGE, PLAIN, averaged, equal_sum
-from jaxrec.ensemble.search import Search, Trial, blend_users, fit_member
-from jaxrec.ensemble.starts import is_small
+from jaxrec.ensemble.plan import Member, serves_newcomers
+from jaxrec.ensemble.reranker import LARGE, PLAIN, averaged, equal_sum, lead_alone
+from jaxrec.ensemble.search import Search, blend_users
+from jaxrec.ensemble.trials import Trial, fit_member
 from jaxrec.evaluation.tasks import Task, build_task
 from jaxrec.training.devices import agreed
 from jaxrec.training.run import Run
-from jaxrec.training.validation import ValidationSplit, validation_split
+from jaxrec.training.validation import ValidationSplit
 
 _log = logging.getLogger(__name__)
 
@@ -38,33 +39,71 @@ class Choice(NamedTuple):
     features: Sequence[str] = (Popularity.name,)
 
 
-def blended(search: Search, prune: bool) -> tuple[list[Trial], Choice]:
-    """The members worth keeping, and their reranker with its results."""
-    kept, split, run = search.kept[:], search.split, search.run
+class Blended(NamedTuple):
+    kept: list[Trial]
+    choice: Choice
+    task: Task
+    ndcg: np.ndarray
+    """For each user of `task`."""
+
+
+def blended(search: Search, latest: ValidationSplit, prune: bool) -> Blended:
+    """The members worth keeping, brought up to the `latest` split, and their reranker."""
+    kept, run, data = search.kept, search.run, None
+    features = [each.name for each in FEATURES if each.applies(run.protocol, latest)]
+    if search.split is not latest:
+        if len(kept) > 1:
+            data, _ = _gathered([tried.fit for tried in kept], search.split, run, features)
+        rest = search.data._replace(interactions=latest.rest)
+        kept[:] = [tried.brought_up_to(rest, run) for tried in kept]
     if len(kept) > 1:
-        features = [each.name for each in FEATURES if each.applies(run.protocol, split)]
-        data, task = _gathered([tried.fit for tried in kept], split, run, features)
-        scored = np.flatnonzero(data.scored)
-        refitting = 1.1 * sum(tried.seconds for tried in kept) + 5
-        if run.protocol == "time" and run.budget.left() > 1.8 * refitting:
-            data = _with_earlier_stretch(data, search, features)
-        used, result = useful(data, kept, lambda: prune and run.budget.left() > refitting)
+        newer, task = _gathered([tried.fit for tried in kept], latest, run, features)
+        data, refitting = newer.joined(data) if data else newer, sum(each.seconds for each in kept)
+        used, result = members_to_keep(data, kept, lambda: prune and run.budget.left() > refitting)
         kept = list(itertools.compress(kept, used))
-    members = [tried.member for tried in kept]
-    if len(kept) == 1:
-        blend = equal_sum(1 + Popularity.width, jax.random.key(run.seed))
-        return kept, Choice(members, blend, split.with_bands(kept[0].fit))
+    if len(kept) == 1 or data is None:
+        return _alone(kept, latest, run)
+    scored = np.flatnonzero(newer.scored)
     ndcg = result.ndcg[: len(scored)]
-    score = agreed(float(ndcg.mean()))
-    _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
+    _log.info(f"NDCG@{VALIDATION_K} {(score := agreed(float(ndcg.mean()))):.4f}: the blend.")
     blend = _final_reranker(data := data.only(used), is_small(search.data))
     if ridge := _item_ridge([tried.fit for tried in kept]):
-        is_new = split.rest.likes.sum(axis=0) == 0
-        blend["new_items"] = fit_line(ridge, data, blend, task, is_new)
-    training = Training(
-        run.seed, 0, (), split.bands(ndcg, task[scored]), (Attempt("blend", score),)
+        blend["new_items"] = fit_line(ridge, data, blend, task, latest.rest.likes.sum(axis=0) == 0)
+    training = Training(run.seed, attempts=(Attempt("blend", score),))
+    choice = Choice([tried.member for tried in kept], blend, training, features)
+    return Blended(kept, choice, task[scored].without_seen_targets(), ndcg)
+
+
+def no_worse_than(
+    simple: Member, result: Blended, search: Search, split: ValidationSplit, is_planned: bool
+) -> Blended:
+    """`result` or, if that loses, the simple list with any members for what it cannot rank."""
+    run, rest = search.run, search.data._replace(interactions=split.rest)
+    floor = Trial(simple, fit_member(simple, rest, run), split.rest)
+    gains = result.ndcg - split.ndcg_by_user(
+        floor.fit.model, floor.fit.state, result.task, run.seed
     )
-    return kept, Choice(members, blend, training, features)
+    # A blend knows the trend. A member alone does not, and may have won this stretch by luck.
+    is_risky = len(result.kept) == 1 and run.protocol == "time"
+    if agreed(gains.mean() > is_risky * 2 * gains.std() / len(gains) ** 0.5):
+        return result
+    _log.info(f"That does not beat {simple.text()}, so lists will be those of {simple.name}.")
+    others = [each for each in result.kept if is_planned or serves_newcomers(each.member)]
+    alone = _alone([floor, *(each for each in others if each.member != simple)], split, run)
+    return alone._replace(choice=alone.choice._replace(training=result.choice.training))
+
+
+def equally(members: Sequence[Member], run: Run) -> Choice:
+    blend = equal_sum(len(members) + Popularity.width, jax.random.key(run.seed))
+    return Choice(members, blend, Training(run.seed))
+
+
+def _alone(kept: list[Trial], split: ValidationSplit, run: Run) -> Blended:
+    """The first orders the lists."""
+    model, state, _, side = kept[0].fit
+    task, choice = split.task(model, side), equally([tried.member for tried in kept], run)
+    choice = choice._replace(blend=lead_alone(choice.blend))
+    return Blended(kept, choice, task, split.ndcg_by_user(model, state, task, run.seed))
 
 
 def _final_reranker(data: RerankerData, is_quick: bool) -> Params:
@@ -75,17 +114,6 @@ def _final_reranker(data: RerankerData, is_quick: bool) -> Params:
 
 def _item_ridge(fits: Sequence[Fit]) -> Fit | None:
     return next((f for f in fits if f.model.needs_a_table and f.side.item_attributes), None)
-
-
-def _with_earlier_stretch(
-    data: RerankerData, search: Search, features: Sequence[str]
-) -> RerankerData:
-    """One stretch of time is a small sample of what can happen, so the one before it is added."""
-    run = dataclasses.replace(search.run, validation=0.1)
-    if not (earlier := validation_split(search.split.rest, run)):
-        return data
-    fits = [fit_member(each.member, earlier.rest, search.priors, run) for each in search.kept]
-    return data.joined(_gathered(fits, earlier, run, features)[0])
 
 
 def _gathered(
@@ -100,7 +128,7 @@ def _gathered(
         histories = histories.with_recency(split.rest)
     targets = (Returns.name in features and split.with_repeats) or split.targets
     task, _ = build_task(histories, targets, split.history)
-    task = task.sample(blend_users(run), np.random.default_rng(0))
+    task = task.sample(blend_users(run, split.rest.shape[1]), np.random.default_rng(0))
     rest = TrainingData(split.rest, protocol=run.protocol)
     statistics = item_statistics(rest, features, bool(_item_ridge(fits)))
     return RerankerData.gather(fits, task, statistics, run.seed), task

@@ -18,7 +18,8 @@ from jaxrec.base.records import VALIDATION_K
 from jaxrec.ensemble import reranker
 from jaxrec.ensemble.blend import Blend, Ensemble, is_timed
 from jaxrec.ensemble.features import Returns, Trends
-from jaxrec.ensemble.search import Trial
+from jaxrec.ensemble.plan import serves_newcomers
+from jaxrec.ensemble.trials import Trial
 from jaxrec.evaluation.tasks import Task
 from jaxrec.losses import multinomial_nll
 from jaxrec.ranking import top_k
@@ -142,7 +143,7 @@ class RerankerData:
         return (np.ones(len(self.owners)) if used is None else used[self.owners]).astype(np.float32)
 
 
-def useful(
+def members_to_keep(
     data: RerankerData, members: Sequence[Trial], has_time: Callable[[], bool]
 ) -> tuple[np.ndarray, CrossValidation]:
     """Marks the members to keep, trying each one's absence in turn, the largest first."""
@@ -154,8 +155,7 @@ def useful(
             break
         without = data.cross_validate(rest := used & (np.arange(len(used)) != number))
         # The loss decides, as NDCG is too noisy to show so small a difference.
-        serves_newcomers = member.model.reads_text or member.model.needs_a_table
-        keep = agreed(without.loss > result.loss) or serves_newcomers
+        keep = agreed(without.loss > result.loss) or serves_newcomers(member)
         gain = result.ndcg.mean() - without.ndcg.mean()
         _log.info(
             f"{member.text()} adds {gain:+.4f} to the blend: {'kept' if keep else 'dropped'}."

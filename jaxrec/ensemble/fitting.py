@@ -12,26 +12,27 @@ import numpy as np
 from jaxrec.base.model import FOR_TRAINING, Fit, State, TrainingData
 from jaxrec.base.packing import rounded
 from jaxrec.base.records import Training
-from jaxrec.data.splits import HeldOutUsers
-from jaxrec.ensemble.blending import Choice, blended
-from jaxrec.ensemble.exploring import explore, explore_over_time
-from jaxrec.ensemble.features import Popularity, item_statistics
-from jaxrec.ensemble.forecast import time_left
+from jaxrec.ensemble.blending import Choice, blended, equally, no_worse_than
+from jaxrec.ensemble.budget import Speed, time_left
+from jaxrec.ensemble.features import item_statistics
+from jaxrec.ensemble.members import is_small, unvalidated
 from jaxrec.ensemble.new_items import USUAL_LINE
-from jaxrec.ensemble.plan import Member, members_of, plan_text, ridge_among
-from jaxrec.ensemble.reranker import equal_sum
-from jaxrec.ensemble.search import Search, Trial, fit_member
-from jaxrec.ensemble.starts import is_small, unvalidated
+from jaxrec.ensemble.plan import Member, member, members_of, plan_text, ridge_among
+from jaxrec.ensemble.search import Search
+from jaxrec.ensemble.trials import Trial, carries_on, fit_member
 from jaxrec.text.side import SideFeatures
+from jaxrec.training.limits import has_room
 from jaxrec.training.run import Run
-from jaxrec.training.validation import validation_split
+from jaxrec.training.validation import ValidationSplit, validation_split
 
 _log = logging.getLogger(__name__)
 
-USUAL_BUDGET = 600
+_USUAL_BUDGET, _EVENTS_A_SECOND = 600, 20_000
 # The search aims at the budget. Past this multiple of it, refitting is given up too.
 _OVERRUN = 1.1
 _LARGE_BYTES = 160e6
+_MOST_EVENTS_FOR_TWO_STRETCHES, _LEAST_BUDGET_FOR_TWO_STRETCHES = 2_000_000, 300
+_TOO_SMALL = "The budget is too small for a personal model."
 
 
 def fit_ensemble(
@@ -39,25 +40,20 @@ def fit_ensemble(
 ) -> tuple[Sequence[Member], State, Training, SideFeatures]:
     """Fits the `planned` members or, if there are none, those that a search finds."""
     if not planned and run.budget.seconds == math.inf:
-        run = dataclasses.replace(run, budget=run.budget._replace(seconds=USUAL_BUDGET))
-    trials: dict[int, Trial] = {}
+        seconds = max(_USUAL_BUDGET, len(data.interactions.events) / _EVENTS_A_SECOND)
+        run = dataclasses.replace(run, budget=run.budget._replace(seconds=seconds))
+    splits, trials = _splits(data, run), list[Trial]()
     if not (choice := _resumed(planned, run)):
-        choice, trials = _choose(planned, data, run)
-        if run.checkpoints:
-            plan = plan_text(choice.members, in_full=True)
-            steps = [member.steps for member in choice.members]
-            fields = {"plan": plan, "steps": steps, "training": dataclasses.asdict(choice.training)}
-            fields |= {"features": choice.features}
-            fields |= {"blend": sorted(choice.blend)}
-            run.checkpoints.save("choice", fields, jax.tree.leaves(choice.blend))
-    left = f" {time_left(sum(each.refit_seconds for each in trials.values()), run)}" * bool(trials)
+        choice, trials = _choose(planned, data, run, splits)
+        _checkpoint(choice, run)
+    left = f" {time_left(sum(each.seconds for each in trials), run)}" if trials else ""
     _log.info(f"Chose {plan_text(choice.members)}.{left}")
 
     state, side, sides = {"blend": choice.blend}, SideFeatures(), []
-    for number, member in enumerate(choice.members):
-        fit = _refit(member, trials.pop(number, None), data, run)
+    for number, each in enumerate(choice.members):
+        fit = _refit(trials.pop(0), data, run) if trials else _fit_anew(each, data, run, splits)
         state[f"member_{number}"] = fit.state
-        side = fit.side if member.model.reads_text else side
+        side = fit.side if each.model.reads_text else side
         sides.append(fit.side)
     ridge = ridge_among(choice.members)
     if new_items := ridge is not None and bool(sides[ridge].item_attributes):
@@ -81,46 +77,99 @@ def _size(tree: Any) -> int:
     return sum(leaf.nbytes for leaf in jax.tree.leaves(tree))
 
 
+def _splits(data: TrainingData, run: Run) -> list[ValidationSplit]:
+    """The earliest first. One stretch of a small log is a poor sample of what can happen."""
+    if not (latest := validation_split(data.interactions, run)):
+        return []
+    is_small_log = len(data.interactions.events) < _MOST_EVENTS_FOR_TWO_STRETCHES
+    if (
+        run.protocol == "time"
+        and is_small_log
+        and run.budget.seconds >= _LEAST_BUDGET_FOR_TWO_STRETCHES
+    ):
+        earlier = validation_split(latest.rest, dataclasses.replace(run, validation=0.1))
+        return [earlier, latest] if earlier else [latest]
+    return [latest]
+
+
 def _choose(
-    planned: Sequence[Member], data: TrainingData, run: Run
-) -> tuple[Choice, dict[int, Trial]]:
-    split = validation_split(data.interactions, run)
-    search = split and Search(data.interactions, data.side, run, split)
-    if search and planned:
+    planned: Sequence[Member], data: TrainingData, run: Run, splits: Sequence[ValidationSplit]
+) -> tuple[Choice, list[Trial]]:
+    if not splits:
+        return equally(planned or _affordable(data, run), run), []
+    search, latest = Search(data, run, splits[0], len(splits)), splits[-1]
+    if planned:
+        simple = None if planned[0].model.personal else planned[0]
         search.follow(planned)
-    elif search:
-        (explore if run.protocol == "interactions" else explore_over_time)(search)
+    else:
+        started = run.budget.spent()
+        simple = member("popular" if run.protocol == "interactions" else "trending")
+        simple = simple._replace(model=fit_member(simple, data, run).model)
+        search.reserved = run.budget.spent() - started
+        search.explore()
         search.kept.sort(key=lambda tried: -np.nan_to_num(tried.score))
-    if not (search and search.kept):
-        members = planned or unvalidated(data.interactions, run)
-        blend = equal_sum(len(members) + Popularity.width, jax.random.key(run.seed))
-        return Choice(members, blend, Training(run.seed)), {}
-
-    prune = not (planned or is_small(data.interactions)) and run.protocol == "interactions"
-    kept, choice = blended(search, prune)
-    training = choice.training
+        if not search.kept:
+            _log.warning(_TOO_SMALL)
+            return equally([simple], run), []
     curve = max((tried.fit.training.curve for tried in search.kept), key=len)
-    training = dataclasses.replace(
-        training,
-        steps=0,
-        curve=curve * (len(curve) > 1),
-        attempts=(*search.attempts, *training.attempts),
-    )
-    search.kept.clear()
-    return choice._replace(training=training), dict(enumerate(kept))
+    prune = not (planned or is_small(data)) and run.protocol == "interactions"
+    result = blended(search, latest, prune)
+    search.kept = []  # Those that were dropped need no memory.
+    if simple and not (planned and len(planned) == 1):
+        result = no_worse_than(simple, result, search, latest, bool(planned))
+    attempts = *search.attempts, *result.choice.training.attempts
+    bands = latest.bands(result.ndcg, result.task)
+    training = Training(run.seed, 0, curve if len(curve) > 1 else (), bands, attempts)
+    return result.choice._replace(training=training), result.kept
 
 
-def _refit(member: Member, tried: Trial | None, data: TrainingData, run: Run) -> Fit:
+def _affordable(data: TrainingData, run: Run) -> list[Member]:
+    """The members for when nothing can be validated, as far as the budget allows."""
+    chosen, speed, seconds = list[Member](), Speed.measure(run.budget.clock), run.budget.left()
+    for starts in unvalidated(data, with_vae=bool(run.epochs or run.steps)):
+        for each in starts:
+            if speed.fit_seconds(cost := each.model.cost(data)) < seconds and has_room(cost):
+                seconds -= speed.fit_seconds(cost)
+                chosen.append(each)
+                break
+    if not chosen:
+        _log.warning(_TOO_SMALL)
+    return chosen or [member("popular")]
+
+
+def _refit(tried: Trial, data: TrainingData, run: Run) -> Fit:
     """The member on all rows or, if that cannot be or need not be done, as it was validated."""
-    if tried and isinstance(run.validation, HeldOutUsers):
+    if tried.data is data.interactions:
         return tried.fit
     seconds = run.budget.left() + (_OVERRUN - 1) * run.budget.seconds
-    if not tried or tried.seconds / 2 <= seconds:
-        fit = fit_member(member, data.interactions, data.side, run, seconds)
-        if not tried or fit.training.steps == member.steps:
+    if tried.seconds / 2 <= seconds or not tried.seconds:
+        fit = tried.brought_up_to(data, run, seconds).fit
+        if fit.training.steps == tried.member.steps:
             return fit
-    _log.warning(f"The budget ran out, so {member.name} has not seen the validation likes.")
+    _log.warning(f"The budget ran out, so {tried.member.name} has not seen the validation likes.")
     return tried.fit
+
+
+def _fit_anew(each: Member, data: TrainingData, run: Run, splits: Sequence[ValidationSplit]) -> Fit:
+    """By the same stages as a trial, so that a resumed fit ends as an unbroken one would."""
+    stages = [split.rest for split in splits if carries_on(each.model, data)] + [data.interactions]
+    run = run.within(run.budget.left() + (_OVERRUN - 1) * run.budget.seconds)
+    tried = Trial(each, fit_member(each, data._replace(interactions=stages[0]), run), stages[0])
+    for stage in stages[1:]:
+        tried = tried.brought_up_to(data._replace(interactions=stage), run)
+    return tried.fit
+
+
+def _checkpoint(choice: Choice, run: Run) -> None:
+    if run.checkpoints:
+        fields = {
+            "plan": plan_text(choice.members, in_full=True),
+            "steps": [each.steps for each in choice.members],
+            "training": dataclasses.asdict(choice.training),
+            "features": choice.features,
+            "blend": sorted(choice.blend),
+        }
+        run.checkpoints.save("choice", fields, jax.tree.leaves(choice.blend))
 
 
 def _resumed(planned: Sequence[Member], run: Run) -> Choice | None:
@@ -131,7 +180,7 @@ def _resumed(planned: Sequence[Member], run: Run) -> Choice | None:
     members = zip(planned or members_of(fields["plan"]), fields["steps"], strict=True)
     blend = dict(zip(fields["blend"], arrays, strict=True))
     return Choice(
-        [member._replace(steps=steps) for member, steps in members],
+        [each._replace(steps=steps) for each, steps in members],
         jax.device_put(blend),
         Training.from_fields(fields["training"]),
         fields["features"],

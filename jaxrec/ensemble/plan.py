@@ -29,6 +29,11 @@ class Member(NamedTuple):
         return f"{self.name}({settings})" if settings else self.name
 
 
+def serves_newcomers(member: Member) -> bool:
+    """Whether it ranks for users, or ranks items, that have no like."""
+    return member.model.reads_text or member.model.needs_a_table
+
+
 def ridge_among(members: Sequence[Member]) -> int | None:
     """The place of the member that works from the tables alone."""
     return next((n for n, each in enumerate(members) if each.model.needs_a_table), None)

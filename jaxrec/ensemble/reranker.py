@@ -17,7 +17,7 @@ from jaxrec.base.model import Params
 from jaxrec.losses import multinomial_nll
 
 _USERS_PER_STEP, _RATE = 96, 0.02
-_LUCK_SCALE, _LUCK_PENALTY, _MOST_ITEMS = 4.0, 0.1, 1 << 14
+_BIAS_SCALE, _BIAS_PENALTY, _MOST_ITEMS = 4.0, 0.1, 1 << 14
 
 
 class Size(NamedTuple):
@@ -41,6 +41,11 @@ def equal_sum(features: int, key: Array, hidden: int = PLAIN.hidden) -> Params:
         "bias": jnp.zeros(hidden),
         "output": jnp.zeros(hidden),
     }
+
+
+def lead_alone(unlearned: Params) -> Params:
+    """The reranker that keeps the first member's order."""
+    return unlearned | {"scale": jnp.zeros(()), "linear": unlearned["linear"].at[0].set(1)}
 
 
 @jax.jit
@@ -84,12 +89,14 @@ def learn(
     draws = jax.random.choice(key, len(users), (steps, _USERS_PER_STEP), p=users / users.sum())
 
     def loss(both: tuple[Params, Array], rows: Array) -> Array:
-        params, luck = both
+        params, item_window_bias = both
         scores = logits(params, features[rows], used)
-        scores += 0 if items is None else _LUCK_SCALE * luck[items[rows] % _MOST_ITEMS]
+        scores += 0 if items is None else _BIAS_SCALE * item_window_bias[items[rows] % _MOST_ITEMS]
         nll = multinomial_nll(scores, gains[:, rows], where=valid[:, rows])
         moved = optax.tree.norm(optax.tree.sub(params, start[0]) | {"scale": 0.0}, squared=True)
-        penalty = size.penalty * moved + _LUCK_PENALTY * jnp.sum((_LUCK_SCALE * luck) ** 2)
+        penalty = size.penalty * moved + _BIAS_PENALTY * jnp.sum(
+            (_BIAS_SCALE * item_window_bias) ** 2
+        )
         return nll.mean() + penalty / jnp.maximum(users.sum(), 1)
 
     def step(carry: tuple[Params, Params], rows: Array) -> tuple[tuple[Params, Params], None]:

@@ -5,127 +5,170 @@ import logging
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import jax
 
-from jaxrec.base.model import Cost, Fit, Model, TrainingData
-from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Attempt, best_of
-from jaxrec.data.interactions import Interactions
-from jaxrec.ensemble import plan, starts
-from jaxrec.ensemble.budget import Speed
-from jaxrec.ensemble.forecast import Forecast, time_left
+from jaxrec.base.items import is_large
+from jaxrec.base.model import Model, TrainingData
+from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Attempt
+from jaxrec.data.timeline import USUAL_HALF_LIFE
+from jaxrec.ensemble import plan
+from jaxrec.ensemble.budget import Speed, time_left
+from jaxrec.ensemble.members import KINDS, Kind, rounded
 from jaxrec.ensemble.plan import Member
+from jaxrec.ensemble.trials import Trial, carries_on, fit_member, priors_for
 from jaxrec.errors import InputError
-from jaxrec.text.side import SideFeatures
-from jaxrec.training.fitting import fit_once, fit_with_validation
+from jaxrec.training.fitting import fit_with_validation
 from jaxrec.training.gradient import GradientModel
 from jaxrec.training.limits import has_room
 from jaxrec.training.run import Run
-from jaxrec.training.validation import ValidationSplit
+from jaxrec.training.validation import ValidationSplit, validation_users
 
 _log = logging.getLogger(__name__)
 
-# Learning the blend and saving, beside what the members need.
-_CLOSING_SECONDS = 5
-# A VAE that gets fewer passes than this adds nothing to the others.
-_FEWEST_EPOCHS = 6
+# Learning the blend, beside what each member adds to that.
+_BLENDING_SECONDS = 5
+# A VAE that gets less training than either of these adds nothing to the others.
+_FEWEST_EPOCHS, _FEWEST_STEPS = 6, 2000
+# With fewer likes, one that reads no text takes most of the time and adds only noise.
+_FEWEST_LIKES = 30_000
 # A guess at how long one trains, for the estimate of the time left.
-_USUAL_EPOCHS, _USUAL_STEPS, _USUAL_VALIDATIONS = 22, 400, 25
+_USUAL_EPOCHS, _USUAL_STEPS, _USUAL_VALIDATIONS = 15, 400, 15
 # What a setting must score, as a multiple of the best so far.
-_GAIN = 1.001
-NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
+_GAIN = 1.002
+_TUNING_SHARE = 0.02
+_NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
 
 
-class Trial(NamedTuple):
-    """A member, fitted without the validation likes."""
-
-    member: Member
-    fit: Fit
-    seconds: float
-    """What fitting it once more would take."""
-
-    @property
-    def score(self) -> float:
-        curve = self.fit.training.curve
-        return best_of(curve).score if curve else math.nan
-
-    @property
-    def refit_seconds(self) -> float:
-        """A guess that leaves out the steps after its best, where `seconds` is on the safe side."""
-        curve = self.fit.training.curve
-        return self.seconds * (0.8 * self.member.steps / curve[-1].step if len(curve) > 1 else 1)
-
-
-def blend_users(run: Run) -> int:
+def blend_users(run: Run, catalogue: int) -> int:
     """The most that the reranker learns from. Over time, each has several times the features."""
+    if is_large(catalogue):
+        return 5000
     return 24_000 if run.protocol == "interactions" else 10_000
-
-
-def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
-    """The caller's priors go to a member that takes them for both users and items."""
-    return priors if model.takes_item_priors else SideFeatures()
 
 
 @dataclasses.dataclass
 class Search:
-    data: Interactions
-    priors: SideFeatures
+    data: TrainingData
     run: Run
     split: ValidationSplit
+    refits: int
+    """How many times a member will be brought up to more of the data."""
+    reserved: float = 0
+    """Seconds that are needed afterwards, whatever the members."""
     kept: list[Trial] = dataclasses.field(default_factory=list)
     attempts: list[Attempt] = dataclasses.field(default_factory=list)
-
-    forecast: Forecast = dataclasses.field(default_factory=Forecast)
-
-    def expect(self, members: Sequence[Member]) -> None:
-        """Notes trials to come, for the estimate of the time left."""
-        for member in members:
-            cost = self.cost(member)
-            steps = member.steps or self._steps(member, _USUAL_EPOCHS, _USUAL_STEPS)
-            fitting = self.speed.fit_seconds(cost._replace(setup_seconds=0), steps)
-            validations = _USUAL_VALIDATIONS if member.model.stops_early else 1
-            validating = validations * self._scoring(VALIDATION_USERS)
-            self.forecast.expect(member.name, cost.setup_seconds, fitting, validating)
-
-    def _time_left(self, latest: Trial) -> str:
-        self.forecast.finished(latest.member.name, latest.refit_seconds)
-        return time_left(
-            self.forecast.seconds(self._refits, self._blending) + _CLOSING_SECONDS, self.run
-        )
-
-    @property
-    def _blending(self) -> float:
-        """The seconds that each member adds to learning the blend."""
-        return self._scoring(blend_users(self.run))
-
-    def _steps(self, member: Member, epochs: int, least: int = 0) -> int:
-        if not isinstance(member.model, GradientModel):
-            return 0
-        return max(epochs * member.model.steps_per_epoch(TrainingData(self.data)), least)
+    _to_come: list[Member] = dataclasses.field(default_factory=list)
 
     def follow(self, members: Sequence[Member]) -> None:
         """Keeps exactly these members."""
-        self.expect(members)
-        self.kept += [self._try(member) for member in members]
+        for number, member in enumerate(members, 1):
+            self._to_come = list(members[number:])
+            self.kept.append(self._try(member))
 
-    def spare(self) -> float:
-        """The seconds that are not needed to blend and refit what has been kept."""
-        reserved = self._refits * sum(1.1 * tried.seconds + self._blending for tried in self.kept)
-        return self.run.budget.left() - reserved - _CLOSING_SECONDS
+    def explore(self) -> None:
+        """Keeps the best setting of each kind of member that there is time and memory for."""
+        has_many = self.data.likes.nnz >= _FEWEST_LIKES or self.run.epochs or self.run.steps
+        kinds = [
+            (kind, starts)
+            for kind in KINDS[self.run.protocol]
+            if (has_many or not kind.needs_many_likes) and (starts := kind.starts(self.data))
+        ]
+        stand_ins: dict[str, Kind] = {}
+        for number, (kind, starts) in enumerate(kinds, 1):
+            self._to_come = [
+                s[0] for later, s in kinds[number:] if not self._skip_reason(later, s[0])
+            ]
+            if self._add(kind, starts) and kind.gives_way_to:
+                stand_ins[starts[0].name] = kind
+            names = {tried.member.name for tried in self.kept}
+            for name, each in stand_ins.items():
+                if all(names.intersection(group) for group in each.gives_way_to):
+                    self.kept = [tried for tried in self.kept if tried.member.name != name]
+        if len(self.kept) == 1 and self.run.protocol != "interactions":
+            # Only a blend knows what is trending.
+            self._add(Kind(lambda _: []), [plan.member("trending", half_life=USUAL_HALF_LIFE)])
 
-    def add(
-        self, member: Member, obstacle: str | None = None, seconds: float = math.inf
-    ) -> Trial | None:
-        """Tries and keeps the member, unless something is in the way."""
-        obstacle = self.obstacle(member) if obstacle is None else obstacle
-        if obstacle:
-            _log.info(f"Skipped {member.text()}: {obstacle}")
-            self.forecast.cancel(member.name)
-        elif tried := self._attempt(member, seconds):
+    def _add(self, kind: Kind, starts: Sequence[Member]) -> bool:
+        """Tries and keeps the first that nothing is in the way of."""
+        member = next((each for each in starts if not self._skip_reason(kind, each)), starts[-1])
+        if reason := self._skip_reason(kind, member):
+            _log.info(f"Skipped {member.text()}: {reason}")
+            return False
+        seconds = math.inf
+        if member.model.stops_early:  # It ends with a validation, after the deadline.
+            seconds = self._allowance(kind, member) - self._validating
+        if tried := self._attempt(member, seconds):
             self.kept.append(tried)
-            return tried
-        return None
+            self._tune(kind)
+        return bool(tried)
+
+    def _skip_reason(self, kind: Kind, member: Member) -> str:
+        if kind.is_needed:
+            return ""
+        steps = min(self._steps(member, _FEWEST_EPOCHS), _FEWEST_STEPS)
+        if self.speed.fit_seconds(cost := member.model.cost(self.data), steps) > self._allowance(
+            kind, member
+        ):
+            return _NO_TIME
+        held = sum(leaf.nbytes for tried in self.kept for leaf in jax.tree.leaves(tried.fit.state))
+        return "" if has_room(cost, held) else _NO_MEMORY
+
+    def _allowance(self, kind: Kind, member: Member) -> float:
+        """The seconds for one fit, which leave time to blend it and to bring it up to date."""
+        blending = self._blending(len(self.kept) + 1) - self._blending(len(self.kept))
+        seconds = (self._spare() - blending) / (1 + self.refits * self._refit_share(member.model))
+        if member.model.stops_early:
+            return kind.share * seconds
+        return min(seconds, kind.share * self.run.budget.seconds)
+
+    def _spare(self) -> float:
+        return self.run.budget.left() - 1.1 * self._closing(self.kept)
+
+    def _closing(self, kept: Sequence[Trial]) -> float:
+        refitting = self.refits * sum(tried.seconds for tried in kept)
+        return self.reserved + refitting + self._blending(len(kept))
+
+    def _blending(self, members: int) -> float:
+        if members < 2:
+            return 0
+        scoring = (
+            self.refits * members * self._scoring(blend_users(self.run, self.data.shape[1])) / 2
+        )
+        return _BLENDING_SECONDS * self.speed.slowness + scoring
+
+    def _refit_share(self, model: Model) -> float:
+        """The time to bring it up to more data, as a share of its first fit's."""
+        if isinstance(model, GradientModel) and carries_on(model, self.data):
+            return model.update_steps * 0.1
+        return 1
+
+    def _scoring(self, users: int) -> float:
+        return self.speed.scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
+
+    @property
+    def _validating(self) -> float:
+        return self._scoring(validation_users(VALIDATION_USERS, self.data.shape[1]))
+
+    def _steps(self, member: Member, epochs: int) -> int:
+        model = member.model
+        return epochs * model.steps_per_epoch(self.data) if isinstance(model, GradientModel) else 0
+
+    def _tune(self, kind: Kind) -> None:
+        """A coordinate search from the latest member."""
+        budget, best = self.run.budget, self.kept[-1]
+        until = budget.spent() + min(_TUNING_SHARE * budget.seconds, self._spare() / 2)
+        for names in kind.moves:
+            for scale in (kind.factor, 1 / kind.factor):
+                origin = best
+                while budget.spent() + best.seconds < until:
+                    new = {name: _scaled(best.member.model, name, scale) for name in names}
+                    tried = self._attempt(plan.member(best.member.model, **new))
+                    if not tried or tried.score <= best.score * _GAIN:
+                        break
+                    self.kept[-1] = best = tried
+                if best is not origin:
+                    break
 
     def _attempt(self, member: Member, seconds: float = math.inf) -> Trial | None:
         try:
@@ -134,66 +177,36 @@ class Search:
             _log.info(f"Skipped {member.text()}: {error}")
             return None
 
-    def add_vae(self, member: Member, share: float) -> None:
-        # Some of its share is for training again.
-        seconds = share * (self.spare() - self._blending) / (1 + 1.1 * self._refits)
-        needed = self.speed.fit_seconds(self.cost(member), self._steps(member, _FEWEST_EPOCHS))
-        obstacle = NO_TIME if needed > seconds else self._crowding(member)
-        # It ends with a validation, after the deadline.
-        self.add(member, obstacle, seconds - self._scoring(VALIDATION_USERS))
-
-    def obstacle(self, member: Member) -> str:
-        needed = (1 + self._refits) * self.speed.fit_seconds(self.cost(member))
-        needed += self._scoring(VALIDATION_USERS) + self._blending
-        return NO_TIME if needed > self.spare() else self._crowding(member)
-
-    def _crowding(self, member: Member) -> str:
-        held = sum(leaf.nbytes for tried in self.kept for leaf in jax.tree.leaves(tried.fit.state))
-        return "" if has_room(self.cost(member), held) else _NO_MEMORY
-
-    def _scoring(self, users: int) -> float:
-        return self.speed.scoring_seconds(min(users, self.data.shape[0]), self.data.shape[1])
-
-    def climb(self, best: Trial, moves: list[list[str]], factor: float, share: float) -> None:
-        """Scales each move's options up or else down by `factor`, for as long as that gains."""
-        place = next(number for number, tried in enumerate(self.kept) if tried is best)
-        until = self.run.budget.spent() + min(share * self.run.budget.seconds, self.spare() / 2)
-        for names in moves:
-            for scale in (factor, 1 / factor):
-                origin = best
-                while self.run.budget.spent() + best.seconds < until:
-                    old = best.member.model.options
-                    new = {name: _scaled(best.member.model, name, scale) for name in names}
-                    tried = self._attempt(plan.member(best.member.name, **old | new))
-                    if not tried or tried.score <= best.score * _GAIN:
-                        break
-                    self.kept[place] = best = tried
-                if best is not origin:
-                    break
-        self.forecast.cancel(best.member.name)
-
     def _try(self, member: Member, seconds: float = math.inf) -> Trial:
-        model, run = member.model, self.run.within(seconds).for_steps(member.steps)
-        priors = priors_for(model, self.priors)
+        model, rest = member.model, self.split.rest
+        run = self.run.within(seconds).for_steps(member.steps)
         if model.stops_early and run.steps:
-            fit = fit_once(model, self.split.rest, priors, run)
+            fit = fit_member(member, self.data._replace(interactions=rest), run)
         else:
-            fit = fit_with_validation(model, self.split, priors, run)
-        tried = Trial(Member(member.name, fit.model, fit.training.steps), fit, run.budget.spent())
+            fit = fit_with_validation(model, self.split, priors_for(model, self.data.side), run)
+        taken, member = run.budget.spent(), Member(member.name, fit.model, fit.training.steps)
+        tried = Trial(member, fit, rest, taken * self._refit_share(model))
+        if not model.stops_early:
+            self.speed.observe(self._guess(member), taken)
         if fit.training.curve:
-            text = tried.member.text()
-            self.attempts.append(Attempt(text, tried.score))
-            result = f"NDCG@{VALIDATION_K} {tried.score:.4f} in {tried.seconds:3.0f} s"
-            _log.info(f"{result}: {text}. {self._time_left(tried)}")
+            self.attempts.append(Attempt(member.text(), tried.score))
+            result = f"NDCG@{VALIDATION_K} {tried.score:.4f} in {taken:3.0f} s: {member.text()}."
+            _log.info(f"{result} {time_left(self._seconds_left(tried), self.run)}")
         return tried
 
-    @property
-    def _refits(self) -> int:
-        """A member is fitted again on all rows and, over time, on an earlier part too."""
-        return 2 if self.run.protocol == "time" else 1
+    def _guess(self, member: Member) -> float:
+        """At the seconds of a trial."""
+        steps = member.steps or max(self._steps(member, _USUAL_EPOCHS), _USUAL_STEPS)
+        validations = _USUAL_VALIDATIONS if member.model.stops_early else 1
+        fitting = self.speed.fit_seconds(member.model.cost(self.data), steps)
+        return fitting + validations * self._validating
 
-    def cost(self, member: Member) -> Cost:
-        return member.model.cost(TrainingData(self.data))
+    def _seconds_left(self, latest: Trial) -> float:
+        kept = [each for each in self.kept if each.member.name != latest.member.name]
+        return self._closing([*kept, latest]) + sum(
+            self._guess(each) * (1 + self.refits * self._refit_share(each.model))
+            for each in self._to_come
+        )
 
     @cached_property
     def speed(self) -> Speed:
@@ -202,11 +215,4 @@ class Search:
 
 def _scaled(model: Model, name: str, scale: float) -> float:
     least = model.declarations[name][1].bounds[0]
-    return max(least or 0, starts.rounded(scale * model.options[name]))
-
-
-def fit_member(
-    member: Member, data: Interactions, priors: SideFeatures, run: Run, seconds: float = math.inf
-) -> Fit:
-    its_run = run.within(seconds).for_steps(member.steps)
-    return fit_once(member.model, data, priors_for(member.model, priors), its_run)
+    return max(least or 0, rounded(scale * model.options[name]))

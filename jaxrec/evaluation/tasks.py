@@ -38,6 +38,11 @@ class Task:
         known = self.targets[:, : self.queries.exclude.catalogue]
         return known.multiply(self.queries.exclude.matrix).sum(axis=1).astype(int)
 
+    def without_seen_targets(self) -> Self:
+        seen = self.queries.exclude.matrix
+        seen.resize(self.targets.shape)
+        return dataclasses.replace(self, targets=self.targets - self.targets.multiply(seen))
+
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(self.queries[rows], self.targets[rows], self.allowed)
 

@@ -112,8 +112,14 @@ class Ranker:
         """Whether candidates are found before they are scored. Mere vectors can go in slices."""
         if self.is_exact or self.index or not is_large(self.example.history.catalogue):
             return bool(self.index) and not self.is_exact
-        return bool(self.parts.shortlisting or self.parts.has(Neighbours)) and not self.parts.has(
-            Whole
+        return (
+            (
+                bool(self.parts.shortlisting)
+                or self.parts.has(Neighbours)
+                or not self.parts.has(Products)
+            )
+            and bool(self.parts.scores)
+            and not self.parts.has(Whole)
         )
 
     @property

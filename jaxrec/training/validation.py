@@ -39,6 +39,7 @@ _log = logging.getLogger(__name__)
 
 # Fewer users than this choose a length by chance.
 _FEWEST_USERS = 30
+_MOST_CELLS, _FEWEST_OF_MANY = 2_000_000_000, 1000
 _M = TypeVar("_M", bound=Model)
 
 
@@ -57,7 +58,9 @@ class ValidationSplit(NamedTuple):
         task, _ = build_task(
             UserHistories.of(self.rest, model, side, self.rest.protocol), self.targets, self.history
         )
-        return task.sample(model.validation_size(), np.random.default_rng(0))
+        return task.sample(
+            validation_users(model.validation_size(), self.rest.shape[1]), np.random.default_rng(0)
+        )
 
     def ndcg_by_user(self, model: Model, state: State, task: Task, seed: int) -> np.ndarray:
         score = Scorer(
@@ -77,6 +80,11 @@ class ValidationSplit(NamedTuple):
         task = self.task(fit.model, fit.side)
         by_user = self.ndcg_by_user(fit.model, fit.state, task, fit.training.seed)
         return dataclasses.replace(fit.training, bands=self.bands(by_user, task))
+
+
+def validation_users(most: int, catalogue: int) -> int:
+    """In a huge catalogue there are fewer, as each may take milliseconds."""
+    return min(most, max(_MOST_CELLS // catalogue, _FEWEST_OF_MANY))
 
 
 def settled_protocol(data: Interactions, protocol: str | None, validation: Validation) -> str:

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 import jaxrec
-from jaxrec.base.model import TrainingData
 from jaxrec.base.items import ALL
+from jaxrec.base.model import TrainingData
 from jaxrec.base.query import Query
 from jaxrec.retrieval.scorer import Scorer
 from jaxrec.training.steps import objective

@@ -1,5 +1,6 @@
 """Item neighbours on the degree-normalised matrix: the linear filter of Shen et al. (2021)."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -25,7 +26,7 @@ from jaxrec.models.weighting import (
     reads_weights,
 )
 
-_CELLS_AT_ONCE = 1 << 25
+_TERMS_AT_ONCE = 1 << 23
 _LONGEST, _PIECE = 3000, 100
 
 
@@ -58,19 +59,21 @@ class ItemKnn(Retrievable, DirectModel):
         likes = weighted_likes(data.interactions, self.weight_power, self.half_life)
         by_user = in_pieces(degree_normalised(likes))
         by_item, items = by_user.T.tocsr(), by_user.shape[1]
-        kept, size = min(self.neighbours, items), max(64, _CELLS_AT_ONCE // items)
+        kept = min(self.neighbours, items)
         neighbours, weights = np.zeros((items, kept), np.int32), np.zeros((items, kept), np.float32)
-        for first in range(0, items, size):
-            rows = by_item[first : first + size] @ by_user
-            for item, start, end in zip(
-                range(first, items), rows.indptr, rows.indptr[1:], strict=False
-            ):
-                best = (
-                    start
-                    + np.argpartition(-rows.data[start:end], min(kept, end - start) - 1)[:kept]
-                )
+
+        def fill(first: int, last: int) -> None:
+            rows = by_item[first:last] @ by_user
+            ends, costs = rows.indptr.tolist(), -rows.data
+            for item, start, end in zip(range(first, last), ends, ends[1:], strict=False):
+                best = start + costs[start:end].argpartition(min(kept, end - start) - 1)[:kept]
                 neighbours[item, : len(best)] = rows.indices[best]
                 weights[item, : len(best)] = rows.data[best]
+
+        terms = np.minimum(by_item.sign() @ np.diff(by_user.indptr), items).cumsum(dtype=float)
+        cuts = [0, *np.flatnonzero(np.diff(terms // _TERMS_AT_ONCE)) + 1, items]
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(fill, cuts, cuts[1:]))
         return {"neighbours": neighbours, "weights": weights}
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:

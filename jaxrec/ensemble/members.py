@@ -1,0 +1,170 @@
+"""The members that `auto` tries, in order. Their starting settings follow from the data's size."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from jaxrec.base.items import is_large
+from jaxrec.base.model import TrainingData
+from jaxrec.ensemble.plan import Member, member
+from jaxrec.text.side import SideFeatures
+from jaxrec.text.tokens import tokenize
+
+_LARGE_SIDE, _MOST_FOR_DENSE_EASE, _MOST_NEIGHBOUR_CELLS = 16_000, 4096, 50_000_000
+_SMALL_LIKES = 60_000
+_QUICK = {"hidden": (), "latent": 64, "learning_rate": 0.008, "averaging": 0.9, "patience": 2}
+_QUICK_READER = {"latent": 128, "learning_rate": 0.005, "patience": 3}
+
+
+class Kind(NamedTuple):
+    starts: Callable[[TrainingData], Sequence[Member]]
+    """The first of these that there is time and memory for is tried; none, if it does not apply."""
+    share: float = 0.12
+    """The most of the budget for one fit or, for a VAE, of the time that is left."""
+    moves: Sequence[Sequence[str]] = ()
+    """Each is some options to scale together, up or down, for as long as validation gains."""
+    factor: float = 2.5
+    needs_many_likes: bool = False
+    is_needed: bool = False
+    """Whether it is fitted whatever the budget."""
+    gives_way_to: Sequence[Sequence[str]] = ()
+    """It is only a stand-in, if a model of each of these groups can be fitted."""
+
+
+def _item_knn(data: TrainingData) -> list[Member]:
+    return [
+        member("item_knn", neighbours=min(400, max(32, _MOST_NEIGHBOUR_CELLS // data.shape[1])))
+    ]
+
+
+def _ials(data: TrainingData) -> list[Member]:
+    """Sparser data trusts a like more, and the penalty follows the noise's size."""
+    side, likes = math.sqrt(math.prod(data.shape)), data.likes.nnz
+    confidence = 1.3 * side / math.sqrt(likes)
+    penalty = 0.92 * confidence * math.sqrt(likes / side)
+    return [
+        member(
+            "ials",
+            latent=min(latent, *data.shape),
+            confidence=rounded(confidence),
+            regularization=rounded(penalty * math.sqrt(latent / 256)),
+        )
+        for latent in (256, 64, 16)
+    ]
+
+
+def _spectral_filter(data: TrainingData) -> list[Member]:
+    if min(data.shape) > _LARGE_SIDE:
+        return [member("graph_filter", latent=512, neighbours=50)]
+    return [] if is_small(data) else [member("svd", latent=min(256, max(1, min(data.shape) // 8)))]
+
+
+def _coarse_filter(data: TrainingData) -> list[Member]:
+    return [member("svd")] if min(data.shape) > _LARGE_SIDE else []
+
+
+def _ease(data: TrainingData) -> list[Member]:
+    exact = member("ease", regularization=_ease_penalty(data), damping=0.5)
+    if data.shape[1] <= _MOST_FOR_DENSE_EASE:
+        return [exact]
+    if _solves_quickly(data):
+        return [member(exact.model, neighbours=500)]
+    neighbours = 128 if min(data.shape) > _LARGE_SIDE else 300
+    return [member("sparse_ease", regularization=_ease_penalty(data, 0.6), neighbours=neighbours)]
+
+
+def _recent_ease(data: TrainingData) -> list[Member]:
+    half_life = 0 if data.protocol == "last" else 0.5
+    shared = {"regularization": _ease_penalty(data), "half_life": half_life}
+    if data.shape[1] <= _MOST_FOR_DENSE_EASE or _solves_quickly(data):
+        return [member("ease", damping=0.5, neighbours=500, **shared)]
+    return [member("sparse_ease", **shared)]
+
+
+def _solves_quickly(data: TrainingData) -> bool:
+    """With few users, EASE does."""
+    return data.shape[0] * data.shape[1] ** 2 <= 2 * _MOST_FOR_DENSE_EASE**3
+
+
+def _ease_penalty(data: TrainingData, share: float = 1) -> float:
+    return rounded(share * 65 * math.sqrt(data.likes.nnz / data.shape[1]))
+
+
+def _next_item(data: TrainingData) -> list[Member]:
+    if data.protocol == "last":
+        return [member("next_item", memory=3, regularization=400, popularity_penalty=0)]
+    penalty = rounded(30 * data.likes.nnz / data.shape[1])
+    return [member("next_item", memory=6, reach=6, half_life=1, regularization=penalty)]
+
+
+def _ridge(data: TrainingData) -> list[Member]:
+    """It applies if the tables say anything about taste."""
+    side = SideFeatures().with_attributes(data.interactions)
+    return [member("feature_ridge")] if side.user_attributes or side.item_attributes else []
+
+
+def _reader(data: TrainingData) -> list[Member]:
+    texts = data.interactions.texts
+    if texts is None or not any(map(tokenize, texts)):
+        return []
+    return [member("vae_hprior", **_QUICK_READER if is_small(data) else {})]
+
+
+def _sequence_vae(data: TrainingData) -> list[Member]:
+    """Attention pays only for the very next item, and where each item has many likes."""
+    if data.protocol == "last" and data.likes.nnz > 100 * data.shape[1]:
+        return [member("sequence_vae", attention=True, layers=2, dropout=0.1, kl_weight=0.001)]
+    return [member("sequence_vae", patience=2)]
+
+
+def _jova(data: TrainingData) -> list[Member]:
+    # The ridge is a member of its own.
+    options = {"feature_weight": 0} if data.interactions.item_table else {}
+    if is_small(data) or is_large(data.shape[1]):
+        return [member("jova_hinge", **_QUICK, **options)]
+    return [member("jova_hinge", patience=2, **options)]
+
+
+_PENALTY = (("regularization",),)
+_RIDGE = Kind(_ridge, is_needed=True)  # Nothing else ranks new items.
+_FOR_MISSING_LIKES = (
+    Kind(_item_knn, share=1, gives_way_to=[["graph_filter"]]),
+    Kind(_ials, moves=[*_PENALTY, ("regularization", "confidence")], factor=1.5),
+    _RIDGE,
+    Kind(_reader, share=0.6),
+    Kind(_coarse_filter),
+    Kind(_spectral_filter),
+    Kind(_ease, moves=_PENALTY),
+    Kind(_jova, share=1, needs_many_likes=True),
+)
+# Tuned alone on a stretch of time, a member turns into a copy of the trend, which the reranker has
+# already. So little is tuned there.
+_FOR_LATER_LIKES = (
+    Kind(_item_knn, share=1, gives_way_to=[["next_item"], ["ease", "sparse_ease"]]),
+    Kind(_recent_ease, moves=_PENALTY),
+    Kind(_next_item, moves=_PENALTY),
+    _RIDGE,
+    Kind(_reader, share=0.3),
+    Kind(_sequence_vae, share=1, needs_many_likes=True),
+)
+_FOR_THE_NEXT_LIKE = tuple(
+    kind._replace(moves=[*_PENALTY, ("memory", "reach")]) if kind.starts is _next_item else kind
+    for kind in _FOR_LATER_LIKES
+)
+KINDS = {"interactions": _FOR_MISSING_LIKES, "time": _FOR_LATER_LIKES, "last": _FOR_THE_NEXT_LIKE}
+"""By protocol. The cheapest that is useful comes first, so that a short budget is well spent."""
+
+
+def unvalidated(data: TrainingData, with_vae: bool) -> list[Sequence[Member]]:
+    """The starts of each member, for when nothing can be validated."""
+    kinds = [_ials, _item_knn, _ridge, _reader, *([_jova] if with_vae else [])]
+    return [starts(data) for starts in kinds]
+
+
+def is_small(data: TrainingData) -> bool:
+    """Whether validation is too noisy to repay a long search."""
+    return data.likes.nnz < _SMALL_LIKES
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.2g}")

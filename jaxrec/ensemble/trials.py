@@ -1,0 +1,59 @@
+"""A member that has been fitted to part of the data, and how it is brought up to more of it."""
+
+import math
+from typing import NamedTuple
+
+from jaxrec.base.model import Earlier, Fit, Model, TrainingData
+from jaxrec.base.records import best_of
+from jaxrec.data.interactions import Interactions
+from jaxrec.ensemble.plan import Member
+from jaxrec.text.side import SideFeatures
+from jaxrec.training.fitting import fit_once, require_finite
+from jaxrec.training.gradient import GradientModel
+from jaxrec.training.run import Run
+
+
+class Trial(NamedTuple):
+    member: Member
+    fit: Fit
+    data: Interactions
+    """That which it has been fitted to."""
+    seconds: float = 0
+    """About what it takes to bring it up to more."""
+
+    @property
+    def score(self) -> float:
+        curve = self.fit.training.curve
+        return best_of(curve).score if curve else math.nan
+
+    def brought_up_to(self, data: TrainingData, run: Run, seconds: float = math.inf) -> "Trial":
+        """A network carries on from its weights. Any other member is fitted afresh."""
+        model, more, run = self.fit.model, data.interactions, run.within(seconds)
+        if not carries_on(model, data):
+            return self._replace(fit=fit_member(self.member, data, run), data=more)
+        new = data._replace(
+            side=self.fit.side, new_share=1 - len(self.data.events) / len(more.events)
+        )
+        earlier = Earlier(self.fit.state, self.data.shape)
+        state = model.update(earlier, new, run.for_steps(self.member.steps))
+        require_finite(state)
+        fit = self.fit._replace(state=run.layout(data.shape).for_scoring(state))
+        return self._replace(fit=fit, data=more)
+
+
+def carries_on(model: Model, data: TrainingData) -> bool:
+    """Features would be made anew from more data, and the weights would no longer match them."""
+    log, has_priors = data.interactions, data.side.users or data.side.items
+    reads_reviews = model.options.get("text_features", "none") != "none"
+    has_features = has_priors or log.user_table or log.item_table or reads_reviews
+    return isinstance(model, GradientModel) and model.trains_as_built_in and not has_features
+
+
+def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
+    """The caller's priors go to a member that takes them for both users and items."""
+    return priors if model.takes_item_priors else SideFeatures()
+
+
+def fit_member(member: Member, data: TrainingData, run: Run) -> Fit:
+    priors = priors_for(member.model, data.side)
+    return fit_once(member.model, data.interactions, priors, run.for_steps(member.steps))
