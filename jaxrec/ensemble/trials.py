@@ -46,7 +46,7 @@ def carries_on(model: Model, data: TrainingData) -> bool:
     log, has_priors = data.interactions, data.side.users or data.side.items
     reads_reviews = model.options.get("text_features", "none") != "none"
     has_features = has_priors or log.user_table or log.item_table or reads_reviews
-    return isinstance(model, GradientModel) and model.trains_as_built_in and not has_features
+    return isinstance(model, GradientModel) and not has_features
 
 
 def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:

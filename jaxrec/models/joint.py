@@ -15,7 +15,7 @@ from jaxrec.losses import pairwise_hinge
 from jaxrec.sampling import sample_negatives_for
 from jaxrec.training.batching import block_count, even_size, with_side
 from jaxrec.training.gradient import GradientModel
-from jaxrec.training.steps import Batch
+from jaxrec.training.trainable import Batch
 
 
 class JointModel(GradientModel):

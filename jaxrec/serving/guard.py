@@ -9,8 +9,8 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from jaxrec.serving.addresses import is_loopback
 from jaxrec.serving.messages import MOST_BYTES
-from jaxrec.serving.server import is_loopback
 
 _OPEN_PATHS = "/", "/health", "/openapi.json", "/page/page.js", "/page/page.css"
 _HEADERS = [

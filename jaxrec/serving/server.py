@@ -1,13 +1,13 @@
 """`serve`: a model folder behind a web server."""
 
 import importlib.util
-import ipaddress
 import logging
 import os
 import socket
 
 from jaxrec.errors import InputError
 from jaxrec.options import checked
+from jaxrec.serving.addresses import is_loopback
 
 _log = logging.getLogger(__name__)
 
@@ -70,10 +70,3 @@ def serve(
         )
         with live.watching():
             uvicorn.Server(config).run([listener])
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,10 +19,8 @@ from jaxrec.training.batching import stacked
 from jaxrec.training.devices import agreed, highest
 from jaxrec.training.interrupts import deferred_interrupt
 from jaxrec.training.run import Run
-from jaxrec.training.steps import STEPS_PER_CALL, Batch, TrainState, advance, start
-
-if TYPE_CHECKING:
-    from jaxrec.training.gradient import GradientModel
+from jaxrec.training.steps import STEPS_PER_CALL, TrainState, advance, start
+from jaxrec.training.trainable import Batch, Trainable
 
 
 class Trained(NamedTuple):
@@ -33,7 +31,7 @@ class Trained(NamedTuple):
 
 
 def train(
-    model: "GradientModel",
+    model: Trainable,
     data: TrainingData,
     steps: int,
     run: Run,
@@ -84,7 +82,7 @@ def train(
 class _Trainer:
     """All that changes while a model trains, picked up from a checkpoint if there is one."""
 
-    def __init__(self, model: "GradientModel", data: TrainingData, run: Run, name: str) -> None:
+    def __init__(self, model: Trainable, data: TrainingData, run: Run, name: str) -> None:
         self._model, self._run, self._name = model, run, name
         self._layout = run.layout(data.shape)
         init_key, self._key = jax.random.split(jax.random.key(run.seed))
@@ -175,6 +173,6 @@ class _Trainer:
         self._ahead += itertools.islice(self._batches, STEPS_PER_CALL - len(self._ahead))
 
 
-def _epochs(model: "GradientModel", data: TrainingData, seed: int) -> Iterator[Batch]:
+def _epochs(model: Trainable, data: TrainingData, seed: int) -> Iterator[Batch]:
     rng = np.random.default_rng(seed)
     return itertools.chain.from_iterable(model.batches(data, rng) for _ in itertools.count())

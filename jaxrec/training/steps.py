@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +13,8 @@ from jaxrec.base.model import Params
 from jaxrec.blocks import Form, Nonzeros
 from jaxrec.training.devices import Layout
 from jaxrec.training.tables import Tables, adagrad, gathered, joined, separated
+from jaxrec.training.trainable import Batch, Terms, Trainable
 
-if TYPE_CHECKING:
-    from jaxrec.training.gradient import GradientModel
-
-Batch = Any
-Terms = dict[str, Array]
 Optimizer: TypeAlias = optax.GradientTransformation | None
 """None is Adam at the model's `learning_rate`."""
 
@@ -45,7 +41,7 @@ class TrainState(NamedTuple):
 
 @partial(jax.jit, static_argnames=("layout", "optimizer"), donate_argnames="params")
 def start(
-    model: "GradientModel", layout: Layout, params: Params, optimizer: Optimizer = None
+    model: Trainable, layout: Layout, params: Params, optimizer: Optimizer = None
 ) -> TrainState:
     params, tables = separated(params, model.tables)
     squares = {path: jnp.zeros(len(table), table.dtype) for path, table in tables.items()}
@@ -56,7 +52,7 @@ def start(
 
 @partial(jax.jit, static_argnames=("layout", "optimizer"), donate_argnames="state")
 def advance(
-    model: "GradientModel",
+    model: Trainable,
     layout: Layout,
     state: TrainState,
     batches: Batch,
@@ -80,7 +76,7 @@ def advance(
 
 
 def objective(
-    model: "GradientModel", params: Params, batch: Batch, key: Array, step: Array
+    model: Trainable, params: Params, batch: Batch, key: Array, step: Array
 ) -> tuple[Array, Terms]:
     """The model's loss as one number, and by name beside any terms that it has."""
     terms = model.loss(params, batch, key, step)
@@ -104,12 +100,12 @@ def directed(batch: Batch, form: Form, sharding: jax.NamedSharding | None = None
     return jax.tree.map(direct, batch, is_leaf=is_nonzeros)
 
 
-def _chosen(model: "GradientModel", optimizer: Optimizer) -> optax.GradientTransformationExtraArgs:
+def _chosen(model: Trainable, optimizer: Optimizer) -> optax.GradientTransformationExtraArgs:
     return optax.with_extra_args_support(optimizer or optax.adam(model.learning_rate))
 
 
 def _step(
-    model: "GradientModel", optimizer: Optimizer, state: TrainState, batch: Batch, key: Array
+    model: Trainable, optimizer: Optimizer, state: TrainState, batch: Batch, key: Array
 ) -> tuple[TrainState, Terms]:
     params, moments, average, step, tables, squares = state
     rows = model.table_rows(batch) if tables else {}

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Fit, Model, State, TrainingData
-from jaxrec.base.records import VALIDATION_K, Band, Training, bands
+from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Band, Training, bands
 from jaxrec.base.registry import configure
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.splits import (
@@ -59,7 +59,10 @@ class ValidationSplit(NamedTuple):
             UserHistories.of(self.rest, model, side, self.rest.protocol), self.targets, self.history
         )
         return task.sample(
-            validation_users(model.validation_size(), self.rest.shape[1]), np.random.default_rng(0)
+            validation_users(
+                model.options.get("validation_users", VALIDATION_USERS), self.rest.shape[1]
+            ),
+            np.random.default_rng(0),
         )
 
     def ndcg_by_user(self, model: Model, state: State, task: Task, seed: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from jaxrec.base.query import Query
 from jaxrec.blocks import Block, JointBlock, item_blocks
 from jaxrec.models.joint import JointModel, block_hinge
 from jaxrec.models.parts import log_odds, squared_weights
-from jaxrec.training.steps import Terms
+from jaxrec.training.trainable import Terms
 
 
 class Jca(JointModel):

@@ -26,7 +26,7 @@ from jaxrec.base.scores import (
 from jaxrec.blocks import Block, user_blocks
 from jaxrec.models.factorization.user_vectors import UserVectors
 from jaxrec.models.parts import squared_weights
-from jaxrec.training.steps import Terms
+from jaxrec.training.trainable import Terms
 
 _EPSILON = 1e-5
 _LEAST_GAIN = 1e-5

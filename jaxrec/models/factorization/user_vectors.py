@@ -20,7 +20,7 @@ from jaxrec.losses import logistic_nll
 from jaxrec.models.parts import squared_weights, stored_or_folded
 from jaxrec.sampling import reject_positives
 from jaxrec.training.gradient import GradientModel
-from jaxrec.training.steps import Terms
+from jaxrec.training.trainable import Terms
 
 _FOLD_IN_STEPS = 100
 

@@ -47,8 +47,8 @@ from jaxrec.models.vae.options import (
 )
 from jaxrec.models.vae.sampled_steps import TABLES, rate_factor, rows_of, sampled_cells, sized_vae
 from jaxrec.training.batching import with_side
-from jaxrec.training.steps import Terms
 from jaxrec.training.tables import Tables, joined, separated
+from jaxrec.training.trainable import Terms
 
 # An item whose features fit a user this well, on the scale of `tamed`, keeps its score.
 _USUAL_FIT = 3.0

@@ -24,7 +24,7 @@ from jaxrec.models.joint import block_hinge
 from jaxrec.models.vae.jova import Jova
 from jaxrec.models.vae.mult_vae import Reconstruction
 from jaxrec.networks import product
-from jaxrec.training.steps import Terms
+from jaxrec.training.trainable import Terms
 
 
 class JovaHinge(Jova):
@@ -39,6 +39,8 @@ class JovaHinge(Jova):
     margin: Annotated[
         float, option("the hinge's margin, the paper's lambda", above=0, static=False)
     ] = 0.15
+
+    table_rows = Jova.table_rows  # The hinge, too, needs only those.
 
     def ranking_terms(
         self,

@@ -13,7 +13,7 @@ from jaxrec.base.model import Params
 from jaxrec.blocks import Block
 from jaxrec.models.parts import apply, squared_weights
 from jaxrec.models.vae.autoencoder import Autoencoder
-from jaxrec.training.steps import Terms
+from jaxrec.training.trainable import Terms
 
 
 class MultDae(Autoencoder):

@@ -38,8 +38,8 @@ from jaxrec.models.vae.sampled_steps import (
 from jaxrec.networks import GaussianEncoder, sample_gaussian
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.sampled import ColumnSampler
-from jaxrec.training.steps import Batch, Terms
 from jaxrec.training.tables import Tables, joined, separated
+from jaxrec.training.trainable import Batch, Terms
 
 _PRIOR_WEIGHT = 0.5
 

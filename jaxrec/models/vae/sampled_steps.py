@@ -27,7 +27,7 @@ def sized_vae(
     sample, given = model.options["sampled_items"], model.options["hidden"]
     if sample is None:
         is_large = math.prod(rows.shape) >= fewest_cells
-        sample = _sample_size(rows, most) if is_large and model.trains_as_built_in else 0
+        sample = _sample_size(rows, most) if is_large and model.can_train_by_rows else 0
     usual = () if sample else hidden
     return model.replace(sampled_items=sample, hidden=usual if given is None else given)
 

@@ -57,8 +57,8 @@ from jaxrec.networks import sample_gaussian
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.batching import block_count
 from jaxrec.training.gradient import GradientModel
-from jaxrec.training.steps import Terms
 from jaxrec.training.tables import Tables, gathered
+from jaxrec.training.trainable import Terms
 
 _TREND_HALF_LIVES = 0.012, 0.08, 0.5, 3.0
 _HALF_LIFE_OF_OWN, _SMOOTHING = 8.0, 0.3
@@ -130,7 +130,7 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         return True
 
     def sized(self, data: TrainingData) -> Self:
-        is_large = data.shape[1] > _MOST_ITEMS_FOR_ADAM and self.trains_as_built_in
+        is_large = data.shape[1] > _MOST_ITEMS_FOR_ADAM and self.can_train_by_rows
         return self.replace(row_updates=is_large) if self.row_updates is None else self
 
     @property

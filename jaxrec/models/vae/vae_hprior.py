@@ -37,8 +37,8 @@ from jaxrec.networks import GaussianEncoder
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import group
 from jaxrec.text.side import SideFeatures
-from jaxrec.training.steps import Terms
 from jaxrec.training.tables import Tables
+from jaxrec.training.trainable import Terms
 
 # A fresh share of a user's reviews in each step keeps the learned prior from memorising them.
 _REVIEWS_SHOWN = 0.7

@@ -18,7 +18,7 @@ from jaxrec.blocks import Block
 from jaxrec.models.text_options import NeededFeatures, TextOptions
 from jaxrec.models.vae.mult_vae import MultVae
 from jaxrec.models.vae.options import HPRIOR_NETWORK
-from jaxrec.training.steps import Terms
+from jaxrec.training.trainable import Terms
 
 
 class VaeTr(TextOptions, MultVae):
@@ -35,6 +35,8 @@ class VaeTr(TextOptions, MultVae):
     text_weight: Annotated[
         float, option("weight of the distance, gamma", least=0, static=False)
     ] = 0.01
+
+    table_rows = MultVae.table_rows  # Its loss, too, needs only those.
 
     def loss(self, params: Params, batch: Block, key: Array, step: Array) -> Terms:
         terms, z, _ = self.reconstruct(params, batch._replace(side=None), key, step)
