@@ -2,8 +2,8 @@
 
 import abc
 import math
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,8 @@ from scipy import sparse
 
 from jaxrec.base.config import Config, Space
 from jaxrec.base.query import Query
-from jaxrec.base.records import VALIDATION_USERS, Point, Training
+from jaxrec.base.records import Point, Training
+from jaxrec.base.scores import Scores
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
 from jaxrec.text.side import SideFeatures
@@ -28,6 +29,7 @@ FOR_TRAINING = "for_training"
 """The key, in a state, of any weights that only an update needs."""
 Validate = Callable[[State], float]
 """Gives a state's validation score."""
+_NO_EMBEDDINGS = "This model has no embeddings. Fit one that does, such as mult_vae or ials."
 
 
 class TrainingData(NamedTuple):
@@ -97,7 +99,10 @@ class Cost(NamedTuple):
 
 
 class Model(Config, abc.ABC):
-    """A way to score items. The first line of a model's docstring describes it to users."""
+    """A way to score items. The first line of a model's docstring describes it to users.
+
+    It need only define `fit` and `score`. It opts into more by having the method of a protocol.
+    """
 
     personal: ClassVar[bool] = True
     deterministic: ClassVar[bool] = False
@@ -124,10 +129,6 @@ class Model(Config, abc.ABC):
         """The state for `data`, which has all the events. By default it is fitted afresh."""
         return self.fit(data._replace(new_share=0), run).state
 
-    def update_quickly(self, earlier: Earlier, data: TrainingData, run: "Run") -> State:
-        """`update` for a member of an ensemble, which may give up some accuracy to save time."""
-        return self.update(earlier, data, run)
-
     @abc.abstractmethod
     def score(self, state: State, query: Query, key: Array) -> Array:
         """`[batch, items]` scores. It runs under `jit`, and no row may depend on another."""
@@ -135,14 +136,6 @@ class Model(Config, abc.ABC):
     def sized(self, data: TrainingData) -> Self:
         """The model that is fitted to `data`, with any options that follow from its size."""
         return self
-
-    def encode(self, state: State, query: Query, key: Array) -> Gaussian:
-        """Each user's embedding, `[batch, latent]`."""
-        raise _no_embeddings()
-
-    def item_vectors(self, state: State) -> Array:
-        """Each item's embedding, `[items, width]`."""
-        raise _no_embeddings()
 
     def cost(self, data: TrainingData) -> Cost:
         return Cost()
@@ -157,18 +150,10 @@ class Model(Config, abc.ABC):
         """Whether, when fitted to `data`, its queries should have their `recency`."""
         return False
 
-    def validation_size(self) -> int:
-        """The most users to validate on."""
-        return VALIDATION_USERS
-
     @property
     def reads_text(self) -> bool:
         """Whether `score` uses the features of its query."""
         return False
-
-    @property
-    def has_embeddings(self) -> bool:
-        return type(self).encode is not Model.encode
 
 
 class DirectModel(Model):
@@ -189,5 +174,37 @@ class DirectModel(Model):
         return Fit(self, state, Training(run.seed, 0, curve), data.side)
 
 
-def _no_embeddings() -> InputError:
-    return InputError("This model has no embeddings. Fit one that does, such as mult_vae or ials.")
+@runtime_checkable
+class EncodesUsers(Protocol):
+    def encode(self, state: State, query: Query, key: Array) -> Gaussian:
+        """Each user's embedding, `[batch, latent]`."""
+
+
+@runtime_checkable
+class EmbedsItems(Protocol):
+    def item_vectors(self, state: State) -> Array:
+        """Each item's embedding, `[items, width]`."""
+
+
+@runtime_checkable
+class UpdatesQuickly(Protocol):
+    def update_quickly(self, earlier: Earlier, data: TrainingData, run: "Run") -> State:
+        """`update` for a member of an ensemble, which may give up some accuracy to save time."""
+
+
+@runtime_checkable
+class OffersSignals(Protocol):
+    def signals(self, state: State, query: Query, key: Array) -> Sequence[Scores | Array]:
+        """Its scores, and then any variants of them that an ensemble over time could learn from."""
+
+
+def encode(model: Model, state: State, query: Query, key: Array) -> Gaussian:
+    if not isinstance(model, EncodesUsers):
+        raise InputError(_NO_EMBEDDINGS)
+    return model.encode(state, query, key)
+
+
+def item_vectors(model: Model, state: State) -> Array:
+    if not isinstance(model, EmbedsItems):
+        raise InputError(_NO_EMBEDDINGS)
+    return model.item_vectors(state)

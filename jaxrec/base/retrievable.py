@@ -34,6 +34,10 @@ class Factorized(Retrievable):
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:
         """`[batch, width]`."""
 
+    @abc.abstractmethod
+    def item_vectors(self, state: State) -> Array:
+        """`[items, width]`."""
+
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         with jax.ensure_compile_time_eval():  # So that an index can read them.
             vectors = self.item_vectors(state)

@@ -7,7 +7,18 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.config import option
-from jaxrec.base.model import Earlier, Fit, Gaussian, Model, State, TrainingData, Validate
+from jaxrec.base.model import (
+    Earlier,
+    EncodesUsers,
+    Fit,
+    Gaussian,
+    Model,
+    State,
+    TrainingData,
+    Validate,
+    encode,
+    item_vectors,
+)
 from jaxrec.base.query import Query
 from jaxrec.base.registry import MODELS
 from jaxrec.base.retrievable import Retrievable, scores_of
@@ -55,10 +66,6 @@ class Auto(Retrievable):
     def reads_tables(self) -> bool:  # type: ignore[override]
         return not self.members or any(member.model.reads_tables for member in self.members)
 
-    @property
-    def has_embeddings(self) -> bool:
-        return any(member.model.has_embeddings for member in self.members)
-
     def reads_recency(self, data: TrainingData) -> bool:
         ordered = data.protocol != "interactions"
         return ordered or any(member.model.reads_recency(data) for member in self.members)
@@ -93,12 +100,10 @@ class Auto(Retrievable):
         return scores
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
-        model, part = self._embedder(state)
-        return model.encode(part, query, key)
+        return encode(*self._embedder(state), query, key)
 
     def item_vectors(self, state: State) -> Array:
-        model, part = self._embedder(state)
-        return model.item_vectors(part)
+        return item_vectors(*self._embedder(state))
 
     def _fitted(self, state: State) -> list[tuple[Model, State]]:
         return with_states((each.model for each in self.members), state)
@@ -106,7 +111,8 @@ class Auto(Retrievable):
     def _embedder(self, state: State) -> tuple[Model, State]:
         """The member that reads text, so that words have a code, or else the first that has any."""
         return max(
-            self._fitted(state), key=lambda each: (each[0].has_embeddings, each[0].reads_text)
+            self._fitted(state),
+            key=lambda each: (isinstance(each[0], EncodesUsers), each[0].reads_text),
         )
 
 

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.items import ALL, Candidates, Items
-from jaxrec.base.model import Model, State
+from jaxrec.base.model import Model, OffersSignals, State
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import scores_of
 from jaxrec.base.scores import Own, Scores, Whole
@@ -134,9 +134,9 @@ def _sources(scores: Scores) -> Sequence[Scores]:
     return scores.sources or [Whole(scores(ALL))]
 
 
-def _signals(model: Any, state: State, query: Query, key: Array) -> list[Scores]:
+def _signals(model: Model, state: State, query: Query, key: Array) -> list[Scores]:
     """A member's scores, and any variants of them that it offers to an ensemble over time."""
-    if not hasattr(model, "signals"):
+    if not isinstance(model, OffersSignals):
         return [scores_of(model, state, query, key)]
     return [s if isinstance(s, Scores) else Whole(s) for s in model.signals(state, query, key)]
 

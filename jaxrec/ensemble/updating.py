@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from jaxrec.base.model import Earlier, State, TrainingData
+from jaxrec.base.model import Earlier, State, TrainingData, UpdatesQuickly
 from jaxrec.ensemble.features import item_statistics
 from jaxrec.ensemble.fitting import compact
 from jaxrec.ensemble.plan import Member
@@ -21,5 +21,6 @@ def update_ensemble(
         side = dataclasses.replace(side, user_attributes=None, item_attributes=None)
         own = data._replace(side=side.with_attributes_in([data.side] * model.reads_tables))
         before = earlier._replace(state=old.get(name, {}))
-        state[name] = model.update_quickly(before, own, run.for_steps(steps))
+        update = model.update_quickly if isinstance(model, UpdatesQuickly) else model.update
+        state[name] = update(before, own, run.for_steps(steps))
     return compact(state)

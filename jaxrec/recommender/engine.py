@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxrec.base.items import is_large
+from jaxrec.base.model import item_vectors
 from jaxrec.base.query import SHORT_CAPACITY
 from jaxrec.base.scores import Products, Whole
 from jaxrec.errors import InputError
@@ -82,7 +83,7 @@ class Engine:
     def _similarities(self) -> Rows:
         model, histories = self._fitted.model, self._histories
         try:
-            vectors = np.asarray(model.item_vectors(self._fitted.state))
+            vectors = np.asarray(item_vectors(model, self._fitted.state))
         except InputError:  # It has none, or the member that would give them has none.
             return by_scores(self.scorer, histories)
         return Cosines.of(vectors, histories.is_liked, self._fitted.new_item_attributes)

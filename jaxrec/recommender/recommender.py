@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self, Unpack
 import numpy as np
 import pandas as pd
 
+from jaxrec.base.model import item_vectors
 from jaxrec.data.ids import Ids
 from jaxrec.data.reading import Data, read
 from jaxrec.data.side_tables import StoredTable
@@ -313,7 +314,7 @@ class Recommender(Fitted):
 
     def item_vectors(self) -> np.ndarray:
         """`[items, width]`, each item's embedding, in the order of `item_ids`."""
-        return np.array(self.model.item_vectors(self.state))
+        return np.array(item_vectors(self.model, self.state))
 
     def evaluate(
         self,

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrec.base.items import ALL, Candidates, Items
-from jaxrec.base.model import Gaussian, Model, State
+from jaxrec.base.model import Gaussian, Model, State, encode
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import scores_of
 from jaxrec.base.scores import Formula, Scores
@@ -49,7 +49,7 @@ class Scorer(NamedTuple):
     @jax.jit
     @in_full_precision
     def encode(self, query: Query) -> Gaussian:
-        return self.model.encode(self.state, query, self.key)
+        return encode(self.model, self.state, query, self.key)
 
 
 def popularity(data: Interactions) -> Array:

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from jaxrec.base.model import Model
+from jaxrec.base.model import EmbedsItems, EncodesUsers, Model
 from jaxrec.base.registry import MODELS, ModelLike, configure
 from jaxrec.data.ids import Ids
 from jaxrec.data.reading import read
@@ -127,14 +127,14 @@ class ModelContract:
         assert_allclose(fitted.scores("u17", lists["item"])[0], lists.score, rtol=1e-4, atol=1e-6)
 
     def test_embeddings_have_a_row_for_each_user_and_item(self, fitted: Recommender) -> None:
-        if not fitted.model.has_embeddings:
+        if not isinstance(fitted.model, EncodesUsers):
             with pytest.raises(InputError, match="no embeddings"):
                 fitted.encode("u17")
             return
         mean, variance = fitted.encode("u17")
         assert mean.shape == variance.shape and len(mean) == 1
         assert np.isfinite(mean).all() and (variance >= 0).all()
-        if type(fitted.model).item_vectors is not Model.item_vectors:
+        if isinstance(fitted.model, EmbedsItems):
             assert len(fitted.item_vectors()) == len(fitted.item_ids)
 
     def test_a_user_with_no_usable_history_gets_popular_items(
