@@ -16,7 +16,7 @@ from jaxrec.base.scores import Formula, Scores, Whole
 from jaxrec.ensemble import reranker
 from jaxrec.ensemble.cross_validation import RerankerData
 from jaxrec.evaluation.tasks import Task
-from jaxrec.models.linear.feature_ridge import tamed
+from jaxrec.models.linear.feature_ridge import standardized_scores
 from jaxrec.ranking import top_k
 from jaxrec.retrieval.batches import Batch, in_batches
 from jaxrec.retrieval.scorer import Scorer
@@ -29,7 +29,11 @@ _LEAST_SLOPE = 0.1
 
 def with_new_items_placed(scores: Scores, by_features: Scores, state: State) -> Scores:
     slope, intercept = state["blend"]["new_items"]
-    new = Whole(jnp.where(state["is_new"], slope * tamed(by_features(ALL)) + intercept, -jnp.inf))
+    new = Whole(
+        jnp.where(
+            state["is_new"], slope * standardized_scores(by_features(ALL)) + intercept, -jnp.inf
+        )
+    )
     return Formula(
         lambda items: jnp.where(items(state["is_new"], 0), new(items), scores(items)), [scores, new]
     )
@@ -47,7 +51,11 @@ def fit_line(
     score = Scorer(ridge.model, ridge.state, jax.random.key(0))
 
     def best(batch: Batch) -> tuple[Array, Array]:
-        return top_k(batch.exclude.mask_seen(tamed(score(batch.query))), _BEST_ITEMS, where=pool)
+        return top_k(
+            batch.exclude.mask_seen(standardized_scores(score(batch.query))),
+            _BEST_ITEMS,
+            where=pool,
+        )
 
     items, fits = in_batches(best, task.queries, len(is_new))
     is_listed, fits = items >= 0, np.where(items >= 0, fits, 0)

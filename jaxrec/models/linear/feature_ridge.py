@@ -123,7 +123,7 @@ class FeatureRidge(DirectModel):
         return parts
 
 
-def tamed(scores: Array) -> Array:
+def standardized_scores(scores: Array) -> Array:
     """Each row standardised, and its long tail shortened so that it is about linear in log-odds."""
     return jnp.arcsinh(
         jax.nn.standardize(scores, variance=scores.var(1, keepdims=True), epsilon=1e-24)

@@ -23,11 +23,12 @@ from jaxrec.base.config import Space, option
 from jaxrec.base.items import Items
 from jaxrec.base.model import FOR_TRAINING, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
-from jaxrec.base.retrievable import Retrievable, scores_of
+from jaxrec.base.retrievable import Retrievable, overrides, scores_of
 from jaxrec.base.scores import Formula, Products, Scores, Whole, for_everyone
 from jaxrec.blocks import Block, JointBlock, item_blocks
+from jaxrec.errors import InputError
 from jaxrec.models.joint import JointModel
-from jaxrec.models.linear.feature_ridge import FeatureRidge, tamed
+from jaxrec.models.linear.feature_ridge import FeatureRidge, standardized_scores
 from jaxrec.models.text_options import TextOptions
 from jaxrec.models.vae.feature_priors import init_prior
 from jaxrec.models.vae.mult_vae import MultVae, Reconstruction
@@ -45,13 +46,34 @@ from jaxrec.models.vae.options import (
     SampledItems,
     SampleZ,
 )
+from jaxrec.models.vae.priors import prior_of
 from jaxrec.models.vae.sampled_steps import TABLES, rate_factor, rows_of, sampled_cells, sized_vae
+from jaxrec.text.profiles import Profiles
 from jaxrec.training.batching import with_side
 from jaxrec.training.tables import Tables, joined, separated
 from jaxrec.training.trainable import Terms
 
-# An item whose features fit a user this well, on the scale of `tamed`, keeps its score.
+# An item whose features fit a user this well, on the scale of `standardized_scores`, keeps its score.
 _USUAL_FIT = 3.0
+
+
+def jova_loss(
+    vaes: tuple[MultVae, MultVae],
+    params: Params,
+    batch: JointBlock,
+    keys: Array,
+    step: Array,
+    item_weight: float,
+) -> tuple[Terms, Reconstruction, Reconstruction]:
+    """The terms of equation 6 for any user VAE and item VAE, and what each rebuilt."""
+    users = vaes[0].reconstruct(params["user"], batch.users, keys[0], step)
+    items = vaes[1].reconstruct(params["item"], batch.items, keys[1], step)
+    terms = {f"user_{name}": term for name, term in users.terms.items()}
+    return (
+        terms | {f"item_{n}": item_weight * term for n, term in items.terms.items()},
+        users,
+        items,
+    )
 
 
 class Jova(TextOptions, Retrievable, JointModel):
@@ -117,9 +139,23 @@ class Jova(TextOptions, Retrievable, JointModel):
     ] = 3.0
 
     @property
-    def vae(self) -> MultVae:
-        """The design of both VAEs. Their weights are `params["user"]` and `params["item"]`."""
+    def user_vae(self) -> MultVae:
+        """A variant may give any other. Its weights are `params["user"]`."""
         return MultVae.sharing(self)
+
+    @property
+    def item_vae(self) -> MultVae:
+        """Likewise, if its logits are those of its decoder. Its weights are `params["item"]`."""
+        return MultVae.sharing(self)
+
+    def prior(self, params: Params, profiles: Profiles | None) -> Gaussian:
+        """p(z) for each row. If a variant has its own, both VAEs take it."""
+        return prior_of(params, profiles)
+
+    @property
+    def can_train_by_rows(self) -> bool:
+        vaes = self.user_vae, self.item_vae
+        return super().can_train_by_rows and all(vae.can_train_by_rows for vae in vaes)
 
     def sized(self, data: TrainingData) -> Self:
         # Its exact steps, whose weights are averaged, rank better for longer than Mult-VAE's.
@@ -135,7 +171,8 @@ class Jova(TextOptions, Retrievable, JointModel):
 
     @property
     def tables(self) -> tuple[str, ...]:
-        return tuple(f"{side}/{path}" for side in ("user", "item") for path in self.vae.tables)
+        sides = {"user": self.user_vae, "item": self.item_vae}
+        return tuple(f"{side}/{path}" for side, vae in sides.items() for path in vae.tables)
 
     def table_rows(self, batch: JointBlock) -> Tables:
         return {
@@ -145,32 +182,34 @@ class Jova(TextOptions, Retrievable, JointModel):
         }
 
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[JointBlock]:
-        of_users, of_items = (self.vae.sampler(rows, rng) for rows in (data.likes, data.likes.T))
+        of_users, of_items = (
+            self.user_vae.sampler(data.likes, rng),
+            self.item_vae.sampler(data.likes.T, rng),
+        )
         for users, items in super().batches(data, rng):
             yield JointBlock(of_users(users), of_items(items))
 
     def init(self, key: Array, data: TrainingData) -> Params:
+        if overrides(self.item_vae, self.item_vae.scoring_methods, since="item_scorer"):
+            raise InputError("JoVA's item VAE cannot have its own decode or score.")
         user_key, item_key = jax.random.split(key)
         side, prior_key = data.side, jax.random.fold_in(key, 1)
         return {
-            "user": self.vae.init_for_rows(user_key, data.likes, side.users)
-            | init_prior(prior_key, side.user_attributes, self.latent),
-            "item": self.vae.init_for_rows(item_key, data.likes.T, side.items)
-            | init_prior(prior_key, side.item_attributes, self.latent),
+            "user": self.user_vae.init_for_rows(user_key, data.likes, side.users)
+            | init_prior(prior_key, side.user_attributes, self.user_vae.latent),
+            "item": self.item_vae.init_for_rows(item_key, data.likes.T, side.items)
+            | init_prior(prior_key, side.item_attributes, self.item_vae.latent),
         }
 
     def loss(self, params: Params, batch: JointBlock, key: Array, step: Array) -> Terms:
         """An estimate of equation 6 over the number of users, with any ranking terms."""
-        user_key, item_key, ranking_key = jax.random.split(key, 3)
-        users = self.vae.reconstruct(params["user"], batch.users, user_key, step)
-        items = self.vae.reconstruct(params["item"], batch.items, item_key, step)
+        vaes, keys = (self.user_vae, self.item_vae), jax.random.split(key, 3)
+        if type(self).prior is not Jova.prior:
+            vaes = vaes[0].unchecked(prior=self.prior), vaes[1].unchecked(prior=self.prior)
         items_per_user = batch.users.nonzeros.shape[1] / batch.items.nonzeros.shape[1]
-        items_per_user = items_per_user if self.loss_scale == "paper" else 1
-        return {
-            **{f"user_{name}": term for name, term in users.terms.items()},
-            **{f"item_{name}": items_per_user * term for name, term in items.terms.items()},
-            **self.ranking_terms(params, batch, users, items, ranking_key),
-        }
+        item_weight = items_per_user if self.loss_scale == "paper" else 1
+        terms, users, items = jova_loss(vaes, params, batch, keys, step, item_weight)
+        return terms | self.ranking_terms(params, batch, users, items, keys[2])
 
     def ranking_terms(
         self,
@@ -191,17 +230,19 @@ class Jova(TextOptions, Retrievable, JointModel):
         likes, attributes, item = (
             data.likes,
             data.side.item_attributes,
-            self.vae.turned(params["item"]),
+            self.item_vae.transposed(params["item"]),
         )
         blocks = item_blocks(likes, self.block_shape(likes)[1])
-        parts = [_item_features(self.vae, item, with_side(b, None, attributes)) for b in blocks]
+        parts = [
+            _item_features(self.item_vae, item, with_side(b, None, attributes)) for b in blocks
+        ]
         features, offsets = (
             np.concatenate(part)[: likes.shape[1]] for part in zip(*parts, strict=True)
         )
         rest, output = separated(item, TABLES[1:])
         kernel, bias = output.values()
         return {
-            "user": self.vae.export(params["user"], data),
+            "user": self.user_vae.export(params["user"], data),
             "item": {"features": features, "offsets": offsets, "kernel": kernel, "bias": bias},
             FOR_TRAINING: rest,
         } | self._ridge_part(data)
@@ -209,7 +250,10 @@ class Jova(TextOptions, Retrievable, JointModel):
     def restore(self, state: State) -> Params:
         output = {path: state["item"][path.rpartition("/")[2]] for path in TABLES[1:]}
         item = joined(state.get(FOR_TRAINING, {}), output)
-        return {"user": self.vae.turned(state["user"]), "item": self.vae.turned(item)}
+        return {
+            "user": self.user_vae.transposed(state["user"]),
+            "item": self.item_vae.transposed(item),
+        }
 
     def _ridge_part(self, data: TrainingData) -> State:
         """A code is too narrow to hold a rare word or a brand, which is most of a new item."""
@@ -221,10 +265,12 @@ class Jova(TextOptions, Retrievable, JointModel):
         return {"ridge": ridge, "newness": (1 / (1 + data.likes.sum(axis=0))).astype(np.float32)}
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
-        scores = self._joint(state, query, scores_of(self.vae, state["user"], query, key))
+        scores = self._joint(state, query, scores_of(self.user_vae, state["user"], query, key))
         if "ridge" not in state:
             return scores
-        fits = tamed(FeatureRidge().by_items(state["ridge"], query.history)) - _USUAL_FIT
+        fits = (
+            standardized_scores(FeatureRidge().by_items(state["ridge"], query.history)) - _USUAL_FIT
+        )
         factors = Whole(jnp.exp(self.feature_weight * state["newness"] * fits))
 
         def by_features(items: Items) -> Array:
@@ -244,17 +290,17 @@ class Jova(TextOptions, Retrievable, JointModel):
         def averaged(items: Items) -> Array:
             own, by_item = (
                 by_user(items),
-                self.vae.probability(logits(items), item["bias"][users, None]),
+                self.item_vae.probability(logits(items), item["bias"][users, None]),
             )
             return jnp.where(is_known[:, None], self.average(own, by_item), own)
 
         return Formula(averaged, [by_user, logits])
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
-        return self.vae.encode(state["user"], query, key)
+        return self.user_vae.encode(state["user"], query, key)
 
     def item_vectors(self, state: State) -> Array:
-        return self.vae.item_vectors(state["user"])
+        return self.user_vae.item_vectors(state["user"])
 
 
 @jax.jit

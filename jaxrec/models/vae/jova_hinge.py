@@ -22,7 +22,7 @@ from jaxrec.base.model import Params
 from jaxrec.blocks import Block, JointBlock
 from jaxrec.models.joint import block_hinge
 from jaxrec.models.vae.jova import Jova
-from jaxrec.models.vae.mult_vae import Reconstruction
+from jaxrec.models.vae.mult_vae import MultVae, Reconstruction
 from jaxrec.networks import product
 from jaxrec.training.trainable import Terms
 
@@ -50,8 +50,8 @@ class JovaHinge(Jova):
         items: Reconstruction,
         key: Array,
     ) -> Terms:
-        by_user = self._crossing(params["user"], users, batch.users, batch.items)
-        by_item = self._crossing(params["item"], items, batch.items, batch.users)
+        by_user = self._crossing(self.user_vae, params["user"], users, batch.users, batch.items)
+        by_item = self._crossing(self.item_vae, params["item"], items, batch.items, batch.users)
 
         def predict(rows: Array, columns: Array) -> Array:
             return self.average(by_user(rows, columns), by_item(columns, rows))
@@ -62,13 +62,13 @@ class JovaHinge(Jova):
         return {"hinge": self.hinge_weight * hinge}
 
     def _crossing(
-        self, params: Params, rebuilt: Reconstruction, own: Block, other: Block
+        self, vae: MultVae, params: Params, rebuilt: Reconstruction, own: Block, other: Block
     ) -> Callable[[Array, Array], Array]:
         """One VAE's probabilities for pairs from its own block and the other's."""
-        vae, logits, places = self.vae, rebuilt.logits, other.numbers
+        logits, places = rebuilt.logits, other.numbers
         offsets = vae.offset(logits, own.lengths)
-        if self.sampled_items:
+        if vae.sampled_items:
             output, features = params["decoder"]["output"], vae.features(params, rebuilt.z)
-            logits = product(features, output["kernel"].crossed.T, self.precision)
+            logits = product(features, output["kernel"].crossed.T, vae.precision)
             logits, places = logits + output["bias"].crossed, jnp.arange(len(places))
         return lambda rows, columns: vae.probability(logits[rows, places[columns]], offsets[rows])

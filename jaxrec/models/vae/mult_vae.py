@@ -93,17 +93,17 @@ class MultVae(Autoencoder):
         return sampled_cells(super().cells_per_step(data), self.sampled_items, data.likes)
 
     def init_for_rows(self, key: Array, rows: sparse.csr_array, side: Profiles | None) -> Params:
-        return self.turned(super().init_for_rows(key, rows, side))
+        return self.transposed(super().init_for_rows(key, rows, side))
 
     def export(self, params: Params, data: TrainingData) -> State:
-        state, tables = separated(self.turned(params), TABLES)
+        state, tables = separated(self.transposed(params), TABLES)
         filled = {path: with_new_items(t, data, int(path == OUTPUT)) for path, t in tables.items()}
         return joined(state, filled)
 
     def restore(self, state: State) -> Params:
-        return self.turned(state)
+        return self.transposed(state)
 
-    def turned(self, params: Params) -> Params:
+    def transposed(self, params: Params) -> Params:
         """Transposes the output weights for or after sampled steps, which gather them as rows."""
         if not self.sampled_items:
             return params
