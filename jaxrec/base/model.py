@@ -14,6 +14,7 @@ from jaxrec.base.config import Config, Space
 from jaxrec.base.query import Query
 from jaxrec.base.records import Point, Training
 from jaxrec.base.scores import Scores
+from jaxrec.data.aims import AIMS, Aim
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
 from jaxrec.text.side import SideFeatures
@@ -41,6 +42,10 @@ class TrainingData(NamedTuple):
     """What to aim at: the coming `time`, each user's `last` item, or any missing `interactions`."""
     new_share: float = 0
     """In an update, the share of the events that is new."""
+
+    @property
+    def aim(self) -> Aim:
+        return AIMS[self.protocol]
 
     @property
     def likes(self) -> sparse.csr_array:

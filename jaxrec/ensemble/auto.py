@@ -67,7 +67,7 @@ class Auto(Retrievable):
         return not self.members or any(member.model.reads_tables for member in self.members)
 
     def reads_recency(self, data: TrainingData) -> bool:
-        ordered = data.protocol != "interactions"
+        ordered = data.aim.is_ordered
         return ordered or any(member.model.reads_recency(data) for member in self.members)
 
     def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:

@@ -50,7 +50,7 @@ class Blended(NamedTuple):
 def blended(search: Search, latest: ValidationSplit, prune: bool) -> Blended:
     """The members worth keeping, brought up to the `latest` split, and their reranker."""
     kept, run, data = search.kept, search.run, None
-    features = [each.name for each in FEATURES if each.applies(run.protocol, latest)]
+    features = [each.name for each in FEATURES if each.applies(run.aim, latest)]
     if search.split is not latest:
         if len(kept) > 1:
             data, _ = _gathered([tried.fit for tried in kept], search.split, run, features)
@@ -84,7 +84,7 @@ def no_worse_than(
         floor.fit.model, floor.fit.state, result.task, run.seed
     )
     # A blend knows the trend. A member alone does not, and may have won this stretch by luck.
-    is_risky = len(result.kept) == 1 and run.protocol == "time"
+    is_risky = len(result.kept) == 1 and run.aim.is_a_stretch
     if agreed(gains.mean() > is_risky * 2 * gains.std() / len(gains) ** 0.5):
         return result
     _log.info(f"That does not beat {simple.text()}, so lists will be those of {simple.name}.")
@@ -124,7 +124,7 @@ def _gathered(
     side = reader.side.with_attributes_in([fit.side for fit in fits])
     histories = UserHistories.of(split.rest, reader.model, side)
     ordered = any(fit.model.reads_recency(TrainingData(split.rest)) for fit in fits)
-    if ordered or run.protocol != "interactions":
+    if ordered or run.aim.is_ordered:
         histories = histories.with_recency(split.rest)
     targets = (Returns.name in features and split.with_repeats) or split.targets
     task, _ = build_task(histories, targets, split.history)

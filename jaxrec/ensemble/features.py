@@ -18,6 +18,7 @@ from jaxrec.base.model import State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.scores import Own, Scores, Stored
 from jaxrec.blocks import Nonzeros
+from jaxrec.data.aims import Aim
 from jaxrec.data.timeline import (
     Recency,
     event_ages,
@@ -42,7 +43,7 @@ class Feature(abc.ABC):
     name: ClassVar[str]
     """That of one of the arrays that `fit` gives."""
 
-    def applies(self, protocol: str, split: ValidationSplit) -> bool:
+    def applies(self, aim: Aim, split: ValidationSplit) -> bool:
         return True
 
     @abc.abstractmethod
@@ -78,15 +79,15 @@ class Trends(Feature):
 
     name = "trends"
 
-    def applies(self, protocol: str, split: ValidationSplit) -> bool:
-        return protocol != "interactions"
+    def applies(self, aim: Aim, split: ValidationSplit) -> bool:
+        return aim.is_ordered
 
     def fit(self, data: TrainingData) -> dict[str, np.ndarray]:
         _, items, ages, _ = timeline_of(data.interactions)
         trends = np.stack([trends_by_period(data.interactions, each) for each in _HALF_LIVES], -1)
         oldest = np.zeros(data.shape[1], ages.dtype)
         np.maximum.at(oldest, items, ages)
-        trends = trends if data.protocol == "last" else trends[-1:]
+        trends = trends if data.aim.is_next else trends[-1:]
         return {"trends": np.log(0.1 + trends), "ages": oldest}
 
     def sources(self, state: State, query: Query) -> list[Scores]:
@@ -119,9 +120,9 @@ class Returns(Feature):
 
     name = "return_rates"
 
-    def applies(self, protocol: str, split: ValidationSplit) -> bool:
+    def applies(self, aim: Aim, split: ValidationSplit) -> bool:
         later = (split.with_repeats or split.targets).likes.nnz
-        return protocol == "time" and split.targets.likes.nnz < (1 - _FEWEST_REPEATS) * later
+        return aim.is_a_stretch and split.targets.likes.nnz < (1 - _FEWEST_REPEATS) * later
 
     def fit(self, data: TrainingData) -> dict[str, np.ndarray]:
         log, catalogue = data.interactions, data.shape[1]

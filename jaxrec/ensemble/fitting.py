@@ -83,7 +83,7 @@ def _splits(data: TrainingData, run: Run) -> list[ValidationSplit]:
         return []
     is_small_log = len(data.interactions.events) < _MOST_EVENTS_FOR_TWO_STRETCHES
     if (
-        run.protocol == "time"
+        run.aim.is_a_stretch
         and is_small_log
         and run.budget.seconds >= _LEAST_BUDGET_FOR_TWO_STRETCHES
     ):
@@ -103,7 +103,7 @@ def _choose(
         search.follow(planned)
     else:
         started = run.budget.spent()
-        simple = member("popular" if run.protocol == "interactions" else "trending")
+        simple = member(run.aim.simple_list)
         simple = simple._replace(model=fit_member(simple, data, run).model)
         search.reserved = run.budget.spent() - started
         search.explore()
@@ -112,7 +112,7 @@ def _choose(
             _log.warning(_TOO_SMALL)
             return equally([simple], run), []
     curve = max((tried.fit.training.curve for tried in search.kept), key=len)
-    prune = not (planned or is_small(data)) and run.protocol == "interactions"
+    prune = not (planned or is_small(data) or run.aim.is_ordered)
     result = blended(search, latest, prune)
     search.kept = []  # Those that were dropped need no memory.
     if simple and not (planned and len(planned) == 1):

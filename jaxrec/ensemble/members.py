@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from jaxrec.base.items import is_large
 from jaxrec.base.model import TrainingData
+from jaxrec.data.aims import Aim
 from jaxrec.ensemble.plan import Member, member
 from jaxrec.text.side import SideFeatures
 from jaxrec.text.tokens import tokenize
@@ -74,7 +75,7 @@ def _ease(data: TrainingData) -> list[Member]:
 
 
 def _recent_ease(data: TrainingData) -> list[Member]:
-    half_life = 0 if data.protocol == "last" else 0.5
+    half_life = 0 if data.aim.is_next else 0.5
     shared = {"regularization": _ease_penalty(data), "half_life": half_life}
     if data.shape[1] <= _MOST_FOR_DENSE_EASE or _solves_quickly(data):
         return [member("ease", damping=0.5, neighbours=500, **shared)]
@@ -91,7 +92,7 @@ def _ease_penalty(data: TrainingData, share: float = 1) -> float:
 
 
 def _next_item(data: TrainingData) -> list[Member]:
-    if data.protocol == "last":
+    if data.aim.is_next:
         return [member("next_item", memory=3, regularization=400, popularity_penalty=0)]
     penalty = rounded(30 * data.likes.nnz / data.shape[1])
     return [member("next_item", memory=6, reach=6, half_life=1, regularization=penalty)]
@@ -112,7 +113,7 @@ def _reader(data: TrainingData) -> list[Member]:
 
 def _sequence_vae(data: TrainingData) -> list[Member]:
     """Attention pays only for the very next item, and where each item has many likes."""
-    if data.protocol == "last" and data.likes.nnz > 100 * data.shape[1]:
+    if data.aim.is_next and data.likes.nnz > 100 * data.shape[1]:
         return [member("sequence_vae", attention=True, layers=2, dropout=0.1, kl_weight=0.001)]
     return [member("sequence_vae", patience=2)]
 
@@ -151,8 +152,13 @@ _FOR_THE_NEXT_LIKE = tuple(
     kind._replace(moves=[*_PENALTY, ("memory", "reach")]) if kind.starts is _next_item else kind
     for kind in _FOR_LATER_LIKES
 )
-KINDS = {"interactions": _FOR_MISSING_LIKES, "time": _FOR_LATER_LIKES, "last": _FOR_THE_NEXT_LIKE}
-"""By protocol. The cheapest that is useful comes first, so that a short budget is well spent."""
+
+
+def kinds_for(aim: Aim) -> Sequence[Kind]:
+    """The cheapest that is useful comes first, so that a short budget is well spent."""
+    if not aim.is_ordered:
+        return _FOR_MISSING_LIKES
+    return _FOR_THE_NEXT_LIKE if aim.is_next else _FOR_LATER_LIKES
 
 
 def unvalidated(data: TrainingData, with_vae: bool) -> list[Sequence[Member]]:

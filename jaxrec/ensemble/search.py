@@ -14,7 +14,7 @@ from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Attempt
 from jaxrec.data.timeline import USUAL_HALF_LIFE
 from jaxrec.ensemble import plan
 from jaxrec.ensemble.budget import Speed, time_left
-from jaxrec.ensemble.members import KINDS, Kind, rounded
+from jaxrec.ensemble.members import Kind, kinds_for, rounded
 from jaxrec.ensemble.plan import Member
 from jaxrec.ensemble.trials import Trial, carries_on, fit_member, priors_for
 from jaxrec.errors import InputError
@@ -44,7 +44,7 @@ def blend_users(run: Run, catalogue: int) -> int:
     """The most that the reranker learns from. Over time, each has several times the features."""
     if is_large(catalogue):
         return 5000
-    return 24_000 if run.protocol == "interactions" else 10_000
+    return 10_000 if run.aim.is_ordered else 24_000
 
 
 @dataclasses.dataclass
@@ -71,7 +71,7 @@ class Search:
         has_many = self.data.likes.nnz >= _FEWEST_LIKES or self.run.epochs or self.run.steps
         kinds = [
             (kind, starts)
-            for kind in KINDS[self.run.protocol]
+            for kind in kinds_for(self.run.aim)
             if (has_many or not kind.needs_many_likes) and (starts := kind.starts(self.data))
         ]
         stand_ins: dict[str, Kind] = {}
@@ -85,7 +85,7 @@ class Search:
             for name, each in stand_ins.items():
                 if all(names.intersection(group) for group in each.gives_way_to):
                     self.kept = [tried for tried in self.kept if tried.member.name != name]
-        if len(self.kept) == 1 and self.run.protocol != "interactions":
+        if len(self.kept) == 1 and self.run.aim.is_ordered:
             # Only a blend knows what is trending.
             self._add(Kind(lambda _: []), [plan.member("trending", half_life=USUAL_HALF_LIFE)])
 

@@ -38,12 +38,6 @@ from jaxrec.training.validation import settled_protocol
 
 _log = logging.getLogger(__name__)
 
-_VALIDATING = {
-    "time": "Validating by time, on the latest events. protocol=interactions gives a random split.",
-    "last": "Validating on each user's last like.",
-    "interactions": "Validating on a random split of the likes.",
-}
-
 
 def fit(
     data: Data,
@@ -129,7 +123,7 @@ def fit(
             run.checkpoints = Checkpoints.open(Path(out).expanduser(), job, resume, seconds)
         _log.info(f"Fitting {name} on {data.summary()}. It runs on {where}.")
         if run.validation and (config.stops_early or isinstance(config, Auto)):
-            _log.info(_VALIDATING[run.protocol])
+            _log.info(run.aim.validating)
         try:
             config, state, training, side = fit_model(config, data, priors, run)
         except InputError as error:

@@ -12,6 +12,7 @@ from jaxrec.base.model import Gaussian, Model, State, encode
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import scores_of
 from jaxrec.base.scores import Formula, Scores
+from jaxrec.data.aims import AIMS
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.timeline import USUAL_HALF_LIFE, trend
 
@@ -59,6 +60,6 @@ def popularity(data: Interactions) -> Array:
 
 def fallback_scores(data: Interactions, protocol: str | None) -> Array:
     """For a stranger: what is trending if the aim is the future, and else what is popular."""
-    if protocol not in ("time", "last"):
+    if not (protocol and AIMS[protocol].is_ordered):
         return popularity(data)
     return jnp.asarray(data.derived("trend", lambda: trend(data, USUAL_HALF_LIFE)))

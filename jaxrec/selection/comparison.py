@@ -95,7 +95,7 @@ def compare(
         check_listable(task)
         seen_targets += task.counts()["seen_targets"]
     simple = ["popular", "trending", *["buy_again"] * allow_seen]
-    simple = simple if runs[0].protocol != "interactions" else []
+    simple = simple if runs[0].aim.is_ordered else []
     simple += ["feature_ridge"] * bool(splits[0].train.user_table or splits[0].train.item_table)
     bounds = None if trials is None and budget is None else {"trials": trials, "budget": budget}
 

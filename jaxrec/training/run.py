@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from jaxrec.data.aims import AIMS, Aim
 from jaxrec.data.splits import HeldOutLikes, HeldOutUsers, Validation
 from jaxrec.errors import InputError
 from jaxrec.options import checked
@@ -72,6 +73,10 @@ class Run:
 
         if not isinstance(self.optimizer, optax.GradientTransformation | None):
             raise InputError("optimizer must be an Optax optimiser, such as optax.adamw(1e-3).")
+
+    @property
+    def aim(self) -> Aim:
+        return AIMS[self.protocol]
 
     def layout(self, shape: tuple[int, int]) -> Layout:
         return Layout.over(self.devices, shape if self.split_layers else ())

@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 from collections.abc import Sequence
-from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
 import jax
@@ -13,14 +12,12 @@ from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Fit, Model, State, TrainingData
 from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Band, Training, bands
 from jaxrec.base.registry import configure
+from jaxrec.data.aims import AIMS
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.splits import (
     HeldOutLikes,
     HeldOutUsers,
     Validation,
-    hold_out,
-    hold_out_last,
-    hold_out_latest,
     latest_moment,
     without_repeats,
 )
@@ -39,7 +36,7 @@ _log = logging.getLogger(__name__)
 
 # Fewer users than this choose a length by chance.
 _FEWEST_USERS = 30
-_MOST_CELLS, _FEWEST_OF_MANY = 2_000_000_000, 1000
+_MOST_CELLS, _FEWEST_OF_MANY = 250_000_000, 2000
 _M = TypeVar("_M", bound=Model)
 
 
@@ -99,9 +96,9 @@ def settled_protocol(data: Interactions, protocol: str | None, validation: Valid
         if protocol not in (None, own):
             raise InputError(f"validation is a split by {own}, but protocol is {protocol}.")
         return own
-    if protocol == "time":
+    if protocol and AIMS[protocol].is_a_stretch:
         latest_moment(data, 0.1)  # Says what is wrong with the times.
-    if protocol or data.protocol in ("last", "interactions"):
+    if protocol or (data.protocol and not AIMS[data.protocol].is_a_stretch):
         return protocol or str(data.protocol)
     if data.source.time_fault:
         _log.warning(f"The times are not used. {data.source.time_fault}")
@@ -120,7 +117,7 @@ def validation_split(data: Interactions, run: Run) -> ValidationSplit | None:
         return ValidationSplit(data, validation.targets, validation.history)
     if not validation:
         return None
-    if run.protocol == "time" and not has_times(data) and not isinstance(validation, tuple):
+    if run.aim.is_a_stretch and not has_times(data) and not isinstance(validation, tuple):
         return None  # The part before a cut may all have one time.
     rest, held = (
         validation if isinstance(validation, tuple) else _split(data, run.protocol, validation)
@@ -128,7 +125,7 @@ def validation_split(data: Interactions, run: Run) -> ValidationSplit | None:
     rest, held = (part.with_tables(data.user_table, data.item_table) for part in (rest, held))
     if not (rest.user_ids.is_like(data.user_ids) and rest.item_ids.is_like(data.item_ids)):
         raise InputError("validation must be a split of the very data that is being fitted.")
-    if run.protocol == "time":  # Users who come after the cut would all get the same list.
+    if run.aim.is_a_stretch:  # Users who come after the cut would all get the same list.
         held = held.subset(np.diff(rest.seen.indptr)[held.users] > 0)
     targets = without_repeats(rest, held)
     if _users_with_likes(targets) < _FEWEST_USERS:
@@ -139,12 +136,7 @@ def validation_split(data: Interactions, run: Run) -> ValidationSplit | None:
 
 def _split(data: Interactions, protocol: str, share: float) -> HeldOutLikes:
     """One split serves every model and seed, so their scores compare and they share features."""
-    ways = {
-        "time": partial(hold_out_latest, data, share, allow_seen=True),
-        "last": partial(hold_out_last, data),
-        "interactions": partial(hold_out, data, share),
-    }
-    return data.derived((protocol, share), ways[protocol])
+    return data.derived((protocol, share), lambda: AIMS[protocol].hold_out(data, share))
 
 
 def _says_enough(data: Interactions, parts: HeldOutLikes, share: float) -> bool:

@@ -183,7 +183,7 @@ def _usual_sizes(part: State, is_liked: np.ndarray) -> np.ndarray:
 
 def _by_user_features(attributes: Attributes, data: TrainingData) -> State:
     """Its penalty is chosen by generalised cross-validation, so useless features give no weight."""
-    half_life = _HALF_LIFE_FOR_NEW_USERS * (data.protocol == "time")
+    half_life = _HALF_LIFE_FOR_NEW_USERS * (data.aim.is_a_stretch)
     likes = weighted_likes(data.interactions, 0, half_life)
     active = np.diff(likes.indptr) > 0
     likes, features = likes[active], attributes.dense[active].astype(float)

@@ -53,7 +53,7 @@ from jaxrec.training.batching import with_side
 from jaxrec.training.tables import Tables, joined, separated
 from jaxrec.training.trainable import Terms
 
-# An item whose features fit a user this well, on the scale of `standardized_scores`, keeps its score.
+# An item whose features fit a user this well, in `standardized_scores`, keeps its score.
 _USUAL_FIT = 3.0
 
 

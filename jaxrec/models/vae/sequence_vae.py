@@ -166,13 +166,13 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         attributes = data.side.user_attributes
         count, places = len(users), np.arange(len(users))
         later = data.interactions.derived("later", lambda: positions_within(users, -places))
-        reach = self.reach or (1 if data.protocol == "last" else 8)
+        reach = self.reach or (1 if data.aim.is_next else 8)
         ahead = (rng.geometric(1 / max(reach, 1), count) - 1) % np.maximum(later, 1).astype(int) + 1
         targets = np.minimum(places + ahead, count - 1)
         weights = (
             (later > 0)
             * amounts[targets] ** self.weight_power
-            * halved(ages[targets], self.half_life * (data.protocol == "time"))
+            * halved(ages[targets], self.half_life * (data.aim.is_a_stretch))
         )
         weights = (weights / max(weights.mean(), 1e-12)).astype(np.float32)
         chosen, shape = _places_to_train_on(data, rng), (self._windows(data), self.window)
@@ -238,7 +238,7 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
     def export(self, params: Params, data: TrainingData) -> State:
         """Adds the trend to the bias: today's, or for the protocol `last` each period's."""
         facts, _, _ = _item_facts(data.interactions)
-        facts = facts if data.protocol == "last" else facts[-1:]
+        facts = facts if data.aim.is_next else facts[-1:]
         events = Recency(*recency_of(data.interactions).T).events
         items, bias = (with_new_items(params[name], data) for name in ("items", "bias"))
         return {name: params[name] for name in ("encoder", "feature_prior") if name in params} | {
@@ -277,8 +277,9 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         share, log_total = state["repeat_share"], logits.log_total()
 
         def log_chances(items: Items) -> Array:
-            new = logits(items) - log_total(items)
-            return jnp.logaddexp(jnp.log1p(-share) + new, jnp.log(share * again(items)))
+            new = logits(items) - log_total(items) + jnp.log1p(-share)
+            cells = (returns := items.within(again.likes)).rows, returns.columns
+            return new.at[cells].max(jnp.logaddexp(new[cells], jnp.log(share * returns.values)))
 
         return Formula(log_chances, [logits, again])
 
