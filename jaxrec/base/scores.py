@@ -6,11 +6,13 @@ to retrieve candidates from it, and to rescore those.
 
 import abc
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrec.base.items import ALL, Candidates, Items, Slice, is_large, over_slices
@@ -120,10 +122,12 @@ class Products(Scores):
                 return jax.nn.logsumexp(self(ALL), axis=1, keepdims=True)
             if not (isinstance(items, Candidates) and is_large(catalogue)):
                 return exact
-            step = -(-catalogue // _SAMPLED_ITEMS)
-            sample = jnp.tile(jnp.arange(0, catalogue, step), (batch, 1))
+            drawn = np.sort(
+                np.random.default_rng(0).choice(catalogue, _SAMPLED_ITEMS, replace=False)
+            )
+            sample, weight = jnp.tile(drawn, (batch, 1)), math.log(catalogue / _SAMPLED_ITEMS)
             _, is_counted = items.locate(jnp.arange(batch)[:, None], sample)
-            others = jnp.where(is_counted, -jnp.inf, self(Candidates(sample)) + jnp.log(step))
+            others = jnp.where(is_counted, -jnp.inf, self(Candidates(sample)) + weight)
             own = jnp.where(items.valid, self(items), -jnp.inf)
             return jax.nn.logsumexp(jnp.hstack([own, others]), axis=1, keepdims=True)
 
