@@ -83,7 +83,7 @@ def in_python(model: jaxrec.Recommender) -> dict[str, float]:
 
 
 def indexed(model: jaxrec.Recommender) -> dict[str, float]:
-    seconds, quick = timed(model.with_index)
+    (seconds, quick), model = timed(model.with_index), model.with_index(1)
     users = np.random.default_rng(1).choice(model.user_ids.values, 300).tolist()
     exact, found = ([dict(each.recommend_one(user)) for user in users] for each in (model, quick))
     return {

@@ -53,6 +53,24 @@ class Training:
     bands: tuple[Band, ...] = ()
     attempts: tuple[Attempt, ...] = ()
 
+    @property
+    def verdict(self) -> str:
+        """A sentence on how the model compares with bestsellers; empty if it was not validated."""
+        if not self.bands:
+            return ""
+        users, *scores = np.array([band[2:] for band in self.bands]).T
+        ours, popular = np.average(scores, axis=1, weights=users)
+        if ours >= 1.5 * popular > 0:
+            outcome = f"{ours / popular:.1f} times as well as"
+        elif popular and abs(change := ours / popular - 1) >= 0.005:
+            outcome = f"{abs(change):.0%} {'better' if change > 0 else 'worse'} than"
+        else:
+            outcome = "better than" if ours and not popular else "as well as"
+        return (
+            f"On validation, the model ranks {outcome} a list of bestsellers (NDCG@{VALIDATION_K} "
+            f"of {ours:.4f} against {popular:.4f}, for {users.sum():,.0f} users)."
+        )
+
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""

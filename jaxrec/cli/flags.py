@@ -56,7 +56,9 @@ def model_folder(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "the folder to save the model in", values)
     flags.DEFINE_bool("resume", False, "finish the interrupted fit in --out", values)
     flags.DEFINE_float("checkpoint_seconds", 60, "the time between checkpoints", flag_values=values)
-    flags.DEFINE_float("budget", None, "seconds to finish within; 600 for auto", flag_values=values)
+    flags.DEFINE_float(
+        "budget", None, "seconds to finish within; auto picks, from 600", flag_values=values
+    )
     flags.DEFINE_string("plan", None, "a model folder of auto, or its plan, to repeat", values)
 
 

@@ -13,7 +13,7 @@ from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Fit, Params, TrainingData
 from jaxrec.base.records import VALIDATION_K, Attempt, Training
 from jaxrec.ensemble.cross_validation import RerankerData, members_to_keep
-from jaxrec.ensemble.features import FEATURES, Popularity, Returns, item_statistics
+from jaxrec.ensemble.features import Popularity, Returns, item_statistics, names_that_apply
 from jaxrec.ensemble.members import is_small
 from jaxrec.ensemble.new_items import fit_line
 from jaxrec.ensemble.plan import Member, serves_newcomers
@@ -50,7 +50,7 @@ class Blended(NamedTuple):
 def blended(search: Search, latest: ValidationSplit, prune: bool) -> Blended:
     """The members worth keeping, brought up to the `latest` split, and their reranker."""
     kept, run, data = search.kept, search.run, None
-    features = [each.name for each in FEATURES if each.applies(run.aim, latest)]
+    features = names_that_apply(run.aim, latest)
     if search.split is not latest:
         if len(kept) > 1:
             data, _ = _gathered([tried.fit for tried in kept], search.split, run, features)

@@ -168,6 +168,10 @@ FEATURES: tuple[Feature, ...] = Popularity(), Trends(), Returns()
 """In the order of the reranker's inputs."""
 
 
+def names_that_apply(aim: Aim, split: ValidationSplit) -> list[str]:
+    return [feature.name for feature in FEATURES if feature.applies(aim, split)]
+
+
 def features_named(names: Iterable[str]) -> list[Feature]:
     return [feature for feature in FEATURES if feature.name in names]
 

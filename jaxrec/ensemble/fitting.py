@@ -109,7 +109,7 @@ def _choose(
         search.explore()
         search.kept.sort(key=lambda tried: -np.nan_to_num(tried.score))
         if not search.kept:
-            _log.warning(_TOO_SMALL)
+            _log.warning(f"{_TOO_SMALL} Everyone will get the {simple.name} items.")
             return equally([simple], run), []
     curve = max((tried.fit.training.curve for tried in search.kept), key=len)
     prune = not (planned or is_small(data) or run.aim.is_ordered)

@@ -70,7 +70,8 @@ def fit(
         data: the result of `read`, or anything that it takes.
         model: a name that `jaxrec models` lists, or a model object.
         seed: fixes the result on a given machine, unless the budget decides something.
-        budget: seconds. `auto` plans for them, 600 by default; other training stops at them.
+        budget: seconds. `auto` plans for them, by default 600 or more on a huge log. Other
+            training stops at them.
         epochs: the most passes over the data; with `validation=0`, the exact number.
         steps: the exact number of steps, with no validation, such as `tune` has found.
         validation: the share of likes held out for early stopping, after which the model
@@ -157,6 +158,8 @@ def fit(
         if out is not None and run.checkpoints:
             fitted.save(out)
             run.checkpoints.remove()
+        if training.bands:
+            _log.info(training.verdict)
         return fitted
 
 

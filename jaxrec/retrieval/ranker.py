@@ -194,7 +194,7 @@ class Ranker:
         clusters = self.index.clusters if self.index else {}
         return [
             ClusteredVectors(VectorSlices.of(part), clusters[str(number)])
-            if isinstance(part, Products) and clusters
+            if isinstance(part, Products) and str(number) in clusters
             else retriever_of(part)
             for number, part in enumerate(self.parts.scores)
         ]

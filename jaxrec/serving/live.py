@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import logging
 import os
 import threading
@@ -11,9 +12,11 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from jaxrec.base.query import SHORT_CAPACITY
 from jaxrec.io.folders import MANIFEST
 from jaxrec.recommender.notes import collecting_notes
 from jaxrec.recommender.recommender import Recommender, load
+from jaxrec.retrieval.ranker import DEPTHS
 from jaxrec.serving.stock import Stock
 
 _log = logging.getLogger(__name__)
@@ -101,7 +104,7 @@ class LiveModel:
 
     def _load(self) -> Recommender:
         model = load(self._folder)
-        return warmed(model.with_index() if self._index else model)
+        return warmed(model.with_index() if self._index and not model.index_recall else model)
 
     def _read_stock(self, model: Recommender, last: Stock | None) -> Stock | None:
         return Stock.read(self._table, model, self._encoding, last) if self._table else None
@@ -125,6 +128,13 @@ def warmed(model: Recommender) -> Recommender:
         model.recommend_one(model.user_ids.listed[user])
         if model.model.personal:
             model.explain(liked, model.user_ids.listed[user])
+    # In a large catalogue, so has each depth of retrieval, with a filter and without.
+    for length in (2, SHORT_CAPACITY + 2):
+        items = model.item_ids.values[np.argsort(-histories.like_counts)[:length]].tolist()
+        for k, exclude in itertools.product((*DEPTHS, DEPTHS[-1] + 1), (None, items)):
+            model.recommend_one(items=items, k=k, exclude=exclude)
+        if model.model.personal:
+            model.explain(liked, items=items)
     model.recommend_one()
     model.recommend_one(items=[liked], text="a" if histories.reader else None, exclude=["?"])
     if model.model.personal:

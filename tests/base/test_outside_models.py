@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Annotated, ClassVar
 
+import jax.numpy as jnp
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -140,3 +141,46 @@ def test_a_search_over_options_that_are_not_static_compiles_once(reviews, compil
     jaxrec.tune(reviews, MANUAL["Warm"](temperature=2, patience=2), trials=1, **fixed)
     assert len({trial.options["kl_weight"] for trial in tuning.trials}) > 1
     assert compilations.count("jit(advance)") == compilations.count("jit(_init)") == 1
+
+
+def first_losses(model, reviews):
+    terms = []
+    jaxrec.fit(reviews, model, steps=1, callback=lambda _, metrics: terms.append(metrics))
+    return terms[0]
+
+
+def test_jova_takes_a_variants_prior_for_both_sides_or_another_vae_for_one(reviews):
+    def far_off(self, params, profiles):
+        return jaxrec.Gaussian(jnp.full((), 5.0), jnp.zeros(()))
+
+    class FarVae(jaxrec.MODELS["mult_vae"]):
+        prior = far_off
+
+    class Both(jaxrec.MODELS["jova_hinge"]):
+        prior = far_off
+
+    class ItemsOnly(jaxrec.MODELS["jova_hinge"]):
+        item_vae = property(FarVae.sharing)
+
+    plain, both, one = (
+        first_losses(each(hidden=(), latent=4), reviews)
+        for each in (jaxrec.MODELS["jova_hinge"], Both, ItemsOnly)
+    )
+    assert both["user_kl"] > 10 * plain["user_kl"] and both["item_kl"] > 10 * plain["item_kl"]
+    assert (one["user_kl"], one["item_kl"]) == pytest.approx((plain["user_kl"], both["item_kl"]))
+
+
+def test_an_item_scorer_may_be_a_plain_function_and_yields_to_a_later_score(reviews):
+    class Sliced(Damped):
+        def item_scorer(self, state, query, key):
+            return lambda take: query.history @ take(state["weights"], 1)
+
+    class Negated(Sliced):
+        def score(self, state, query, key):
+            return -super().score(state, query, key)
+
+    plain, sliced, negated = (jaxrec.fit(reviews, each()) for each in (Damped, Sliced, Negated))
+    assert_frame_equal(sliced.recommend(), plain.recommend())
+    assert (negated.scores() == -plain.scores()).all()
+    blends = (jaxrec.fit(reviews, plan=["ease", each()], validation=0) for each in (Damped, Sliced))
+    assert_frame_equal(*(each.recommend() for each in blends), atol=1e-5)

@@ -2,12 +2,16 @@ import itertools
 import logging
 import re
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 import jaxrec
 from jaxrec.base.model import Cost
+from jaxrec.base.scores import Whole
 
 pytestmark = pytest.mark.optimised
 
@@ -175,3 +179,48 @@ def test_similar_items_share_a_genre(fitted):
         similar.item
     )
     assert similar.score.is_monotonic_decreasing and similar.score.between(0, 1).all()
+
+
+def test_the_fit_ends_by_comparing_the_model_with_bestsellers(split, caplog):
+    caplog.set_level(logging.INFO, "jaxrec")
+    jaxrec.fit(split[0], plan="ease")
+    rest, held = jaxrec.hold_out(split[0], 0.1)
+    ours, popular = (
+        jaxrec.fit(rest, n).evaluate(held, 100)["ndcg@100"] for n in ("ease", "popular")
+    )
+    (verdict,) = (line for line in caplog.messages if "bestsellers" in line)
+    assert f"{ours / popular:.1f} times as well" in verdict
+    assert f"{ours:.4f} against {popular:.4f}" in verdict
+    assert caplog.messages[caplog.messages.index(verdict) + 1].startswith("Fitting ease")
+
+
+def test_a_short_budget_goes_to_the_cheapest_personal_member(split):
+    quick = jaxrec.fit(split[0].likes, budget=3, clock=stopped_clock)
+    assert names(quick) == {"item_knn"}
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_it_gives_bestsellers_if_nothing_beats_them_and_its_plan_repeats_that(
+    has_table, monkeypatch
+):
+    for name in ("ials", "ease", "item_knn", "feature_ridge"):
+        monkeypatch.setattr(jaxrec.MODELS[name], "item_scorer", worst_first, raising=False)
+    rng = np.random.default_rng(0)
+    likes = rng.random((400, 300)) < 0.6 / np.arange(1, 301)
+    events = pd.DataFrame(dict(zip(("user", "item"), likes.nonzero(), strict=True)))
+    table = pd.DataFrame({"item": range(300), "shelf": [f"shelf {n // 30}" for n in range(300)]})
+    data = jaxrec.read(events, item_table=table if has_table else None)
+    jax.clear_caches()
+    fitted = jaxrec.fit(data, clock=stopped_clock)
+    again = jaxrec.fit(data, plan=fitted.plan)
+    liked = events["item"].unique()
+    lists = [
+        each.recommend(only=liked)["item"] for each in (fitted, again, jaxrec.fit(data, "popular"))
+    ]
+    jax.clear_caches()
+    assert fitted.plan.startswith("popular") and ("feature_ridge" in fitted.plan) == has_table
+    assert lists[0].equals(lists[2]) and lists[1].equals(lists[2])
+
+
+def worst_first(model, state, query, key):
+    return Whole(jnp.broadcast_to(jnp.arange(1.0, query.history.shape[1] + 1), query.history.shape))

@@ -7,6 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import jaxrec
+from jaxrec.ensemble import features
 from jaxrec.ensemble.cross_validation import RerankerData
 
 pytestmark = pytest.mark.optimised
@@ -117,3 +118,41 @@ def test_the_search_beats_its_rivals(log, protocol):
         jaxrec.split(log, protocol), ["auto", "ease"], epochs=30, clock=lambda: 0.0
     ).table
     assert table.index[0] == "auto" and table.p_value.iloc[1:].max() < 0.05
+
+
+def test_a_members_own_score_is_what_the_blend_learns_from(log):
+    class Knowing(jaxrec.MODELS["ease"]):
+        def score(self, state, query, key):
+            return super().score(state, query, key)
+
+    class Blind(jaxrec.MODELS["ease"]):
+        def score(self, state, query, key):
+            return 0 * super().score(state, query, key)
+
+    plain, knowing, blind = (
+        jaxrec.fit(earlier(log), plan=[model, "trending(half_life=0.1)"])
+        .training.attempts[-1]
+        .score
+        for model in ("ease", Knowing(), Blind())
+    )
+    assert knowing == pytest.approx(plain, rel=0.02) and blind < 0.9 * plain
+
+
+@pytest.mark.slow
+def test_a_new_feature_is_one_class_and_changes_no_saved_model(fitted, log, tmp_path, monkeypatch):
+    class Oddness(features.Feature):
+        name = "oddness"
+
+        def fit(self, data):
+            return {"oddness": np.arange(data.shape[1]) % 2}
+
+        def compute(self, state, query, candidates):
+            return [candidates(state["oddness"], 0)]
+
+    fitted.save(tmp_path)
+    monkeypatch.setattr(features, "FEATURES", (Oddness(), *features.FEATURES))
+    jax.clear_caches()
+    assert_frame_equal(jaxrec.load(tmp_path).recommend(), fitted.recommend())
+    newer = jaxrec.fit(earlier(log), plan=PLAN)
+    assert len(newer.state["blend"]["linear"]) == len(fitted.state["blend"]["linear"]) + 1
+    assert len(newer.update(log.tail(20)).recommend(items=["staple 3"])) == 10
