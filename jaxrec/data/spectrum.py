@@ -1,4 +1,4 @@
-"""The leading singular vectors of a sparse matrix, by subspace iteration (Halko et al., 2011).
+"""Vectors for the columns of a sparse matrix, by subspace iteration (Halko et al., 2011).
 
 It orthogonalises through small Gram matrices, so its large operations are all products. That is
 accurate enough for singular values within a thousandth of the largest.
@@ -26,3 +26,25 @@ def leading_vectors(matrix: sparse.csr_array, count: int, rng: np.random.Generat
 def _principal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     powers, axes = np.linalg.eigh(columns.T @ columns)
     return powers[::-1], (axes * (powers > _NEGLIGIBLE * powers[-1]))[:, ::-1]
+
+
+def smoothed_vectors(
+    likes: sparse.csr_array, width: int, rounds: int, rng: np.random.Generator
+) -> np.ndarray:
+    """`[items, width]` of unit length: random vectors, averaged over those liked with each item.
+
+    Unlike singular vectors, they keep apart many more tastes than they have entries.
+    """
+    vectors = rng.standard_normal((likes.shape[1], width), np.float32)
+    by_item, lengths = likes.T.tocsr(), np.maximum(likes.sum(axis=1), 1)[:, None]
+    for _ in range(rounds):
+        # The first term keeps a direction for an item that has no like.
+        vectors = _unit(1e-3 * vectors + by_item @ (likes @ vectors / lengths))
+        vectors -= vectors.mean(axis=0)
+        powers, axes = _principal(vectors)  # Evened out, so that no few directions take over.
+        vectors = _unit(vectors @ (axes / np.sqrt(abs(powers) + 1e-3 * powers.mean() + 1e-12)))
+    return vectors
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

@@ -22,7 +22,7 @@ from jax import Array
 from jaxrec import losses
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.items import Items
-from jaxrec.base.model import FOR_TRAINING, Gaussian, Params, State, TrainingData
+from jaxrec.base.model import FOR_TRAINING, Fit, Gaussian, Params, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable, overrides, scores_of
 from jaxrec.base.scores import (
@@ -34,6 +34,7 @@ from jaxrec.base.scores import (
 )
 from jaxrec.blocks import set_cells
 from jaxrec.data.interactions import Interactions
+from jaxrec.data.spectrum import smoothed_vectors
 from jaxrec.data.timeline import (
     Recency,
     halved,
@@ -57,6 +58,7 @@ from jaxrec.networks import sample_gaussian
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.batching import block_count
 from jaxrec.training.gradient import GradientModel
+from jaxrec.training.run import Run
 from jaxrec.training.tables import Tables, gathered
 from jaxrec.training.trainable import Terms
 
@@ -65,6 +67,7 @@ _HALF_LIFE_OF_OWN, _SMOOTHING = 8.0, 0.3
 # With more, moving every vector takes longer than the rest of a step.
 _MOST_ITEMS_FOR_ADAM = 50_000
 _PLACES_PER_PRIOR = 8
+_FIRST_LENGTH = 0.5
 
 
 class Windows(NamedTuple):
@@ -117,6 +120,9 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
     ] = 0.0
     half_life: HalfLife = 3.0
     weight_power: WeightPower = 0.5
+    smoothing: Annotated[
+        int, option("times that an item's first vector is averaged with its neighbours'", least=0)
+    ] = 3
     row_updates: Annotated[
         bool | None, option("update only the vectors that a step reads; None picks by size")
     ] = None
@@ -149,6 +155,14 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
             if data.side.users
             else params
         )
+
+    def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
+        """From random vectors, it takes epochs to find out which items go together."""
+        if self.smoothing:
+            start, rng = self.init(jax.random.key(run.seed), data), np.random.default_rng(run.seed)
+            vectors = _FIRST_LENGTH * smoothed_vectors(data.likes, self.latent, self.smoothing, rng)
+            run = dataclasses.replace(run, start=start | {"items": vectors})
+        return super().fit(data, run, validate)
 
     def steps_per_epoch(self, data: TrainingData) -> int:
         return block_count(data.likes.nnz, self.batch_size * self.window)
