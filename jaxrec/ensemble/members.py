@@ -14,6 +14,8 @@ from jaxrec.text.tokens import tokenize
 _LARGE_SIDE, _MOST_FOR_DENSE_EASE, _MOST_NEIGHBOUR_CELLS = 16_000, 4096, 50_000_000
 _SMALL_LIKES = 60_000
 _QUICK = {"hidden": (), "latent": 64, "learning_rate": 0.008, "averaging": 0.9, "patience": 2}
+# Among other members, the last percent of its own score adds nothing.
+_BRISK = {"patience": 2, "least_gain": 0.015}
 _QUICK_READER = {"latent": 128, "learning_rate": 0.005, "patience": 3}
 
 
@@ -114,8 +116,17 @@ def _reader(data: TrainingData) -> list[Member]:
 def _sequence_vae(data: TrainingData) -> list[Member]:
     """Attention pays only for the very next item, and where each item has many likes."""
     if data.aim.is_next and data.likes.nnz > 100 * data.shape[1]:
-        return [member("sequence_vae", attention=True, layers=2, dropout=0.1, kl_weight=0.001)]
-    return [member("sequence_vae", patience=2)]
+        return [
+            member(
+                "sequence_vae",
+                attention=True,
+                layers=2,
+                dropout=0.1,
+                kl_weight=0.001,
+                least_gain=0.01,
+            )
+        ]
+    return [member("sequence_vae", **_BRISK)]
 
 
 def _jova(data: TrainingData) -> list[Member]:
@@ -123,7 +134,7 @@ def _jova(data: TrainingData) -> list[Member]:
     options = {"feature_weight": 0} if data.interactions.item_table else {}
     if is_small(data) or is_large(data.shape[1]):
         return [member("jova_hinge", **_QUICK, **options)]
-    return [member("jova_hinge", patience=2, **options)]
+    return [member("jova_hinge", **_BRISK, **options)]
 
 
 _PENALTY = (("regularization",),)

@@ -63,7 +63,8 @@ def train(
             if validate and (trainer.done == stop or over):
                 best = trainer.record(loss, validate)
                 bar.set_postfix_str(f"loss {loss:.1f}, best {best.score:.4f} at {best.step}", False)
-                over |= trainer.done - best.step >= model.patience * every
+                if earlier := trainer.curve[: -model.patience]:
+                    over |= best.score <= (1 + model.least_gain) * best_of(earlier).score
                 metrics[f"validation_ndcg@{VALIDATION_K}"] = trainer.curve[-1].score
             if run.callback:
                 run.callback(trainer.done, metrics)

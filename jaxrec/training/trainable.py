@@ -42,6 +42,9 @@ class Trainable(Model):
     patience: Annotated[
         int, option("validations without a gain before stopping", least=1, static=False)
     ] = 5
+    least_gain: Annotated[
+        float, option("share that the score must gain in so many to go on", least=0, static=False)
+    ] = 0.0
     validation_users: Annotated[int, option("most users to validate on", least=1, static=False)] = (
         VALIDATION_USERS
     )
