@@ -49,6 +49,7 @@ nav:
       - results.md
       - papers.md
       - speed.md
+      - scale.md
   - Development:
       - architecture.md
       - development.md

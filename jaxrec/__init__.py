@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from jaxrec.base.model import DirectModel, Gaussian, Model, TrainingData
     from jaxrec.base.query import Query
     from jaxrec.base.registry import DEFAULT_MODEL, MODELS, configure, register
+    from jaxrec.base.retrievable import Retrievable
     from jaxrec.data.interactions import Interactions
     from jaxrec.data.item_files import read_filter, read_items
     from jaxrec.data.protocols import Split, backtests, split
@@ -55,6 +56,7 @@ __all__ = [
     "Query",
     "Range",
     "Recommender",
+    "Retrievable",
     "Split",
     "TrainingData",
     "Tuning",
@@ -111,6 +113,7 @@ _HOMES = {
     "base.query": ["Query"],
     "base.model": ["DirectModel", "Gaussian", "Model", "TrainingData"],
     "base.registry": ["DEFAULT_MODEL", "MODELS", "configure", "register"],
+    "base.retrievable": ["Retrievable"],
     "training.gradient": ["GradientModel"],
     "training.devices": ["join_cluster"],
     "selection.comparison": ["compare"],
@@ -127,6 +130,7 @@ _SUBMODULES = (
     "networks",
     "ranking",
     "sampling",
+    "scores",
     "statistics",
     "testing",
 )

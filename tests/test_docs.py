@@ -32,6 +32,7 @@ def examples(page, language):
         "cold-start.md",
         "updates.md",
         "research.md",
+        "scale.md",
     ],
 )
 @pytest.mark.slow
