@@ -94,7 +94,11 @@ class Products(Scores):
     def _times(self, users: Array, items: Items) -> Array:
         vectors = items(self.vectors, self.axis)
         users, vectors = (each.astype(self.dtype or each.dtype) for each in (users, vectors))
-        return users @ (vectors if self.axis else vectors.T)
+        if self.axis:
+            return users @ vectors
+        if users.size == vectors.shape[1]:  # For one user, XLA would copy the transpose.
+            return (vectors @ users.ravel()).reshape(*users.shape[:-1], -1)
+        return users @ vectors.T
 
     @property
     def catalogue(self) -> int:

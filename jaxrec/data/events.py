@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-_MANY = 20_000
+_MANY, _FEW_KEYS = 20_000, 500
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def stable_order(keys: np.ndarray) -> np.ndarray:
     NumPy sorts plain integers with vector instructions, so each key's leading bits are packed
     with its position. What that leaves out of order is then nearly sorted, and quick to mend.
     """
-    if len(keys) < _MANY or not (span := float(keys.max()) - float(keys.min())):
+    if len(keys) < _FEW_KEYS or not (span := float(keys.max()) - float(keys.min())):
         return np.argsort(keys, kind="stable")
     bits = len(keys).bit_length()
     packed = ((keys - keys.min()) * (2 ** (62 - bits) / span)).astype(np.int64)

@@ -60,10 +60,13 @@ class ItemSets:
 
     def holds(self, items: np.ndarray) -> np.ndarray:
         """Whether each of `[sets, count]` items is in its row's set. No set holds -1."""
-        width = self.catalogue + 1
-        own = np.sort(np.append(self.owners * width + self.items, len(items) * width))
-        asked = np.arange(len(items))[:, None] * width + items
-        return own[own.searchsorted(asked)] == asked
+        in_any = np.zeros(self.catalogue + 1, bool)
+        in_any[self.items] = True
+        rows, columns = (held := in_any[items]).nonzero()
+        if len(items) > 1:
+            own = self.owners * self.catalogue + self.items
+            held[rows, columns] = np.isin(rows * self.catalogue + items[rows, columns], own)
+        return held
 
 
 def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

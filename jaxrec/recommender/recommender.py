@@ -47,8 +47,6 @@ from jaxrec.training.devices import is_writer, require_own_process
 _log = logging.getLogger(__name__)
 
 _REFIT_AT = 0.25
-_NOISE = 0.02
-"""That of a measured recall."""
 
 
 class Embeddings(NamedTuple):
@@ -443,8 +441,8 @@ def indexed_if_large(fitted: Recommender) -> Recommender:
         _log.info("Its lists would be faster with an index: pip install 'jaxrec[index]'.")
         return fitted
     indexed = fitted.with_index()
-    if indexed.index and indexed.index.recall < USUAL_RECALL - _NOISE:
-        _log.info("That is too few, so the model is left without an index.")
+    if indexed.index and not indexed.index.is_worthwhile:
+        _log.info("Its vectors form no clear clusters, so the model is left without an index.")
         return fitted
     return indexed
 

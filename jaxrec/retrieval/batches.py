@@ -22,6 +22,8 @@ class Batch(NamedTuple):
     """The same users, with some more as padding."""
     rows: slice
     """Where they stand among all."""
+    shared: dict[Any, Any]
+    """What one retriever has worked out for them, and another may need."""
 
     @property
     def height(self) -> int:
@@ -46,7 +48,7 @@ def in_batches(compute: Callable[[Batch], Any], queries: Queries, cells: int) ->
     def run(start: int, usual: float = 0) -> Any:
         rows = slice(start, start + size)
         some = queries if len(queries) <= size else queries[rows]
-        results = compute(Batch(some, some.padded(size, usual), rows))
+        results = compute(Batch(some, some.padded(size, usual), rows, {}))
         return jax.tree.map(lambda part: np.asarray(part)[: len(some)], results)
 
     if len(queries) <= size:

@@ -11,11 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from jaxrec.retrieval.batches import Batch
-from jaxrec.retrieval.retrievers import VectorSlices, with_spares, without_excluded
+from jaxrec.retrieval.retrievers import VectorSlices, with_spares
 from jaxrec.retrieval.rules import Lists
 
 SHORT, LONG = 10, 100
 """The lengths of list that an index is tuned for. A longer one reads more in proportion."""
+_NOISE = 0.02
+"""That of a measured recall."""
 _POINTS_PER_CLUSTER, _ITEMS_AT_ONCE = 40, 1 << 16
 
 
@@ -30,6 +32,12 @@ class Index(NamedTuple):
     """The share of the exact lists that it should find."""
     recall: np.ndarray
     """The share that it found, for users whom it was not tuned on."""
+
+    @property
+    def is_worthwhile(self) -> bool:
+        """Whether it is about as good as it should be, and reads little enough to save time."""
+        most = max(int(each.max()) for each in self.clusters.values()) / 4
+        return bool(self.recall >= self.aim - _NOISE and self.probes[0] <= most)
 
     def probes_for(self, length: int, is_filtered: bool) -> int:
         if length <= SHORT and not is_filtered:
@@ -123,14 +131,14 @@ class ClusterSearch:
             if np.count_nonzero(allowed) < self.probes * vectors.sizes.mean():
                 items = np.flatnonzero(allowed)
                 places = Lists.best_of(users @ _item_vectors(vectors.items, items).T, wanted).items
-                return without_excluded(np.append(items, -1)[places], batch, count)
+                return np.append(items, -1)[places]
             chosen = faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
             probes = vectors.probes_among(allowed, users, self.probes)
         found = np.empty((len(users), wanted), int)
         for each in set(probes.tolist()):
             settings, rows = faiss.SearchParametersIVF(nprobe=each, sel=chosen), probes == each
             found[rows] = vectors.lists.search(users[rows], wanted, params=settings)[1]
-        return without_excluded(found, batch, count)
+        return found
 
 
 def _item_vectors(items: VectorSlices, some: np.ndarray) -> np.ndarray:

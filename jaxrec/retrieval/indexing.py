@@ -40,5 +40,5 @@ def build_index(ranker: Ranker, everyone: Queries, recall: float) -> Index:
     tuned, others = slice(_USERS // 2), slice(_USERS // 2, None)
     for place, length in enumerate((SHORT, LONG)):
         while probes[place] <= most and measured(tuned, length) < recall + _MARGIN * (1 - recall):
-            probes[place:] = math.ceil(1.3 * probes[place])
+            probes[place:] = math.ceil(1.5 * probes[place])
     return index._replace(recall=np.array(min(measured(others, each) for each in (SHORT, LONG))))

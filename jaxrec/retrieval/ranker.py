@@ -20,10 +20,10 @@ from jaxrec.retrieval.batches import CELLS_PER_BATCH, Batch, in_batches
 from jaxrec.retrieval.exact import from_slices, from_whole_rows
 from jaxrec.retrieval.index import ClusteredVectors, ClusterSearch, Index
 from jaxrec.retrieval.retrievers import (
+    OwnItems,
     Retriever,
     StoredLists,
     VectorSlices,
-    first_of,
     request_of,
     retriever_of,
 )
@@ -95,16 +95,18 @@ class Ranker:
                 min(count, catalogue),
                 catalogue,
             )
-        found = in_batches(lambda batch: best(batch, count, rules[batch.rows]), queries, cells)
-        lists = rules.select(found, k)
+
+        def chosen(batch: Batch) -> tuple[Lists, np.ndarray]:
+            found = Lists(*map(np.array, best(batch, count, rules[batch.rows])))
+            return rules.select(found, k), found.lengths
+
+        lists, offered = in_batches(chosen, queries, cells)
         if not (retrieves or rules.steps) or not (is_short := lists.items[:, -1] < 0).any():
             return lists
-        has_more = found.lengths < _eligible(queries, rules.allowed)
-        rows = np.flatnonzero(is_short & has_more & (retrieves | (found.lengths == count)))
-        if len(rows):
-            lists.items[rows], lists.scores[rows] = self._lists(
-                queries[rows], k, rules[rows], count * _GROWTH
-            )
+        has_more = (offered < _eligible(queries, rules.allowed)) & (retrieves | (offered == count))
+        if len(rows := np.flatnonzero(is_short & has_more)):
+            more = self._lists(queries[rows], k, rules[rows], 2 * _GROWTH * count)
+            lists.items[rows], lists.scores[rows] = more
         return lists
 
     @cached_property
@@ -126,7 +128,7 @@ class Ranker:
     def cells(self) -> int:
         """The numbers that are held for one query."""
         is_narrow = self.retrieves and not self.parts.has(Whole)
-        return SLICE if is_narrow else self.example.history.catalogue
+        return 2 * SLICE if is_narrow else self.example.history.catalogue
 
     def _takes_slices(self, users: int, count: int) -> bool:
         # A few rows fit whole. Weights that are split would be gathered to be sliced.
@@ -149,25 +151,27 @@ class Ranker:
 
     def candidates(self, batch: Batch, count: int, allowed: np.ndarray | None = None) -> Any:
         """The numbers of `Candidates`, among which are each user's `count` best allowed items."""
-        _, sources, shortlisting = self.parts
-        requests = jax.device_get(requests_of(self.scorer, batch.query))
+        (_, sources, shortlisting), queries, groups = self.parts, batch.queries, []
+        requests = jax.tree.map(np.asarray, requests_of(self.scorer, batch.query))
         probes = self.index.probes_for(count, allowed is not None) if self.index else 0
-        retrievers = [
-            ClusterSearch(each, probes) if isinstance(each, ClusteredVectors) else each
-            for each in self._retrievers
-        ]
-        is_known = ~batch.queries.blank[:, None] | (self.scorer.fallback is None)
+
+        def retrieved(part: int, depth: int, allowed: Any) -> np.ndarray:
+            each = self._retrievers[part]
+            each = ClusterSearch(each, probes) if isinstance(each, ClusteredVectors) else each
+            found = each.retrieve(requests[part], batch, depth, allowed)[: len(queries)]
+            # A reranker sets the others against a user's own items, even if those are excluded.
+            is_dropped = not isinstance(each, OwnItems) and queries.exclude.holds(found)
+            return _first_of(found, (found >= 0) > is_dropped, depth)
 
         def merged(parts: Sequence[int], width: int, depth: int, allowed: Any) -> np.ndarray:
-            found = [retrievers[n].retrieve(requests[n], batch, depth, allowed) for n in parts]
-            by_rank = np.stack([each[: len(is_known)] for each in found], -1)
-            items = np.where(is_known, by_rank.reshape(len(is_known), -1), -1)
-            if self._popular:  # It fills what the model leaves empty.
-                lists = np.zeros(len(items), int)
-                items = np.hstack([items, self._popular.retrieve(lists, batch, width, allowed)])
-            return first_of(items, _are_first(items), width)
+            by_rank = np.stack([retrieved(part, depth, allowed) for part in parts], axis=-1)
+            items = by_rank.reshape(len(queries), -1)
+            if self._popular:  # It serves strangers, and fills what the model leaves empty.
+                popular = self._popular.retrieve(np.zeros(len(items), int), batch, width, allowed)
+                popular[queries.exclude.holds(popular)] = items[queries.blank] = -1
+                items = np.hstack([items, popular])
+            return _first_of(items, _are_first(items), width)
 
-        groups = []
         if shortlisting:  # Whatever the filters, so that they change no item's score.
             depth = math.ceil(SHORTLIST / min(len(shortlisting), 3))
             groups.append(merged(shortlisting, SHORTLIST, depth, None))
@@ -216,6 +220,16 @@ def _eligible(queries: Queries, allowed: np.ndarray | None) -> np.ndarray:
     if allowed is None:
         return queries.exclude.catalogue - queries.exclude.lengths
     return np.count_nonzero(allowed) - queries.exclude.count(allowed)
+
+
+def _first_of(items: np.ndarray, is_kept: np.ndarray, count: int) -> np.ndarray:
+    """`[rows, count]`, the first marked items of each row; then -1."""
+    is_kept, first = (
+        is_kept & (is_kept.cumsum(axis=1) <= count),
+        np.full((len(items), count), -1, "i4"),
+    )
+    first[np.arange(count) < is_kept.sum(axis=1, keepdims=True)] = items[is_kept]
+    return first
 
 
 def _are_first(items: np.ndarray) -> np.ndarray:

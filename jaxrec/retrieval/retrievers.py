@@ -3,14 +3,15 @@
 import dataclasses
 import functools
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import jax
 import numpy as np
 from jax import Array
-from scipy import sparse
 
 from jaxrec.base.scores import Neighbours, Own, Products, Scores, Stored, Whole
+from jaxrec.data.events import stable_order
+from jaxrec.data.item_sets import ItemSets
 from jaxrec.retrieval.batches import Batch
 from jaxrec.retrieval.exact import Filters, running_top
 from jaxrec.retrieval.rules import top_places
@@ -21,7 +22,7 @@ class Retriever(Protocol):
     def retrieve(
         self, request: Any, batch: Batch, count: int, allowed: np.ndarray | None
     ) -> np.ndarray:
-        """`[queries, count]`, each one's best allowed items that it does not exclude; then -1.
+        """Each query's best allowed items, then -1, with at least `count` that it does not exclude.
 
         `request` is the users' side of the scores, from `request_of`.
         """
@@ -95,32 +96,37 @@ def _best_products(
     return running_top(Products(users, vectors, bias, scales, axis), count, filters)[0]
 
 
-class NeighbourWalk:
-    def __init__(self, neighbours: np.ndarray, weights: np.ndarray) -> None:
-        items, width = weights.shape
-        starts = np.arange(
-            0, weights.size + 1, width, dtype=sparse.get_index_dtype(maxval=weights.size)
-        )
-        self._table = sparse.csr_array(
-            (weights.ravel(), neighbours.ravel(), starts), (items, items)
-        )
+class NeighbourWalk(NamedTuple):
+    neighbours: np.ndarray
+    weights: np.ndarray
 
     def retrieve(
         self, request: Any, batch: Batch, count: int, allowed: np.ndarray | None
     ) -> np.ndarray:
-        rows = _weighted_likes(request, batch) @ self._table
-        return without_excluded(
-            _best_entries(rows, with_spares(count, batch), allowed), batch, count
-        )
+        likes, table = batch.queries.history, self.neighbours.ctypes.data
+        if table not in batch.shared:  # An ensemble walks one table with several weightings.
+            batch.shared[table] = self._walk(likes)
+        reached, places, weights = batch.shared[table]
+        terms = request[: len(likes.items), None] * weights
+        scores = np.bincount(places, terms.ravel(), len(reached.items))
+        return _best_of(reached, scores, with_spares(count, batch), allowed)
+
+    def _walk(self, likes: ItemSets) -> tuple[ItemSets, np.ndarray, np.ndarray]:
+        """The items that each user reaches, and each step's place among those and its weight."""
+        pairs = (likes.owners[:, None] * likes.catalogue + self.neighbours[likes.items]).ravel()
+        pairs, places = pairs[order := stable_order(pairs)], np.empty_like(order)
+        places[order] = (is_first := np.diff(pairs, prepend=-1) > 0).cumsum() - 1
+        owners, items = np.divmod(pairs[is_first], likes.catalogue)
+        starts = owners.searchsorted(np.arange(len(likes.starts)))
+        return ItemSets(starts, items, likes.catalogue), places, self.weights[likes.items]
 
 
 class OwnItems:
-    """They count in a reranker's view of the others, so they are found even if excluded."""
-
     def retrieve(
         self, request: Any, batch: Batch, count: int, allowed: np.ndarray | None
     ) -> np.ndarray:
-        return _best_entries(_weighted_likes(request, batch), count, allowed)
+        likes = batch.queries.history
+        return _best_of(likes, request[: len(likes.items)], count, allowed)
 
 
 class StoredLists:
@@ -140,7 +146,7 @@ class StoredLists:
                     head[allowed[head]] if allowed[head].sum() >= wanted else order[allowed[order]]
                 )
             found[lists == number, : len(best)] = best[:wanted]
-        return without_excluded(found, batch, count)
+        return found
 
 
 class WholeRows:
@@ -151,7 +157,7 @@ class WholeRows:
         for listed, row in zip(found, request, strict=False):
             best = top_places(row if allowed is None else np.where(allowed, row, -np.inf), wanted)
             listed[: len(best)] = best
-        return without_excluded(found, batch, count)
+        return found
 
 
 def with_spares(count: int, batch: Batch) -> int:
@@ -159,30 +165,14 @@ def with_spares(count: int, batch: Batch) -> int:
     return count + int(batch.queries.exclude.lengths.max())
 
 
-def without_excluded(found: np.ndarray, batch: Batch, count: int) -> np.ndarray:
-    return first_of(found, (found >= 0) & ~batch.queries.exclude.holds(found), count)
-
-
-def first_of(items: np.ndarray, is_kept: np.ndarray, count: int) -> np.ndarray:
-    """`[rows, count]`, the first marked items of each row; then -1."""
-    places, first = is_kept.cumsum(axis=1) - 1, np.full((len(items), count), -1, np.int32)
-    rows, columns = (is_kept & (places < count)).nonzero()
-    first[rows, places[rows, columns]] = items[rows, columns]
-    return first
-
-
-def _weighted_likes(values: np.ndarray, batch: Batch) -> sparse.csr_array:
-    likes = batch.queries.history
-    # With wider numbers than the table's, SciPy would copy the table.
-    entries = values[: len(likes.items)], likes.items.astype("i4"), likes.starts.astype("i4")
-    return sparse.csr_array(entries, (len(batch.queries), likes.catalogue))
-
-
-def _best_entries(rows: sparse.csr_array, count: int, allowed: np.ndarray | None) -> np.ndarray:
-    found, ends = np.full((rows.shape[0], count), -1), rows.indptr.tolist()
-    is_wanted = rows.data > 0 if allowed is None else (rows.data > 0) & allowed[rows.indices]
-    scores = np.where(is_wanted, rows.data, -np.inf)
+def _best_of(
+    sets: ItemSets, scores: np.ndarray, count: int, allowed: np.ndarray | None
+) -> np.ndarray:
+    """Each set's best items with a positive score, from a score for each entry."""
+    found, ends = np.full((len(sets.lengths), count), -1), sets.starts.tolist()
+    is_wanted = scores > 0 if allowed is None else (scores > 0) & allowed[sets.items]
+    scores = np.where(is_wanted, scores, -np.inf)
     for listed, start, end in zip(found, ends, ends[1:], strict=False):
         best = top_places(scores[start:end], count)
-        listed[: len(best)] = rows.indices[start:end][best]
+        listed[: len(best)] = sets.items[start:end][best]
     return found

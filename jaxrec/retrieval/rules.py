@@ -79,7 +79,7 @@ class Rules:
 
     def select(self, found: Lists, k: int) -> Lists:
         if not self.steps:
-            return found
+            return Lists(found.items[:, :k], found.scores[:, :k])
         lists = Lists.empty(len(found.items), k, found.scores.dtype)
         for row, length in enumerate(found.lengths):
             items, scores = found.items[row, :length], found.scores[row, :length]

@@ -18,7 +18,10 @@ class SequenceEncoder(nn.Module):
     attention: bool
 
     @nn.compact
-    def __call__(self, x: Array, owners: Array, ages: Array) -> tuple[Array, Array]:
+    def __call__(
+        self, x: Array, owners: Array, ages: Array, wanted: slice = slice(None)
+    ) -> tuple[Array, Array]:
+        """It gives the codes of only the `wanted` places."""
         windows, length, width = x.shape
         lags = jnp.arange(length)[:, None] - jnp.arange(length)
         visible = (lags >= 0) & (owners[:, :, None] == owners[:, None, :])
@@ -30,15 +33,17 @@ class SequenceEncoder(nn.Module):
                 lambda _: jnp.log(jnp.array([[1.0, 0.3, 0.08, 0.01], [0.3, 0.2, 0.1, 0.05]])),
             )
             by_lag, by_gap = jnp.exp(rates)[..., None, None]
-            logits = -by_lag * lags - by_gap * gaps[:, None]
+            places = wanted if layer == self.layers - 1 else slice(None)
+            logits = -by_lag * lags[places] - by_gap * gaps[:, None, places]
             normed = nn.LayerNorm()(x)
             values = nn.Dense(width, use_bias=False)(normed).reshape(windows, length, _HEADS, -1)
             if self.attention:
                 queries, keys = (
                     nn.Dense(width, use_bias=False)(normed).reshape(values.shape) for _ in range(2)
                 )
-                logits += jnp.einsum("wqhd,wkhd->whqk", queries, keys) / values.shape[-1]
-            shares = nn.softmax(jnp.where(visible[:, None], logits, -1e9))
+                logits += jnp.einsum("wqhd,wkhd->whqk", queries[:, places], keys) / values.shape[-1]
+            shares = nn.softmax(jnp.where(visible[:, None, places], logits, -1e9))
+            x = x[:, places]
             x += nn.Dense(width)(jnp.einsum("whqk,wkhd->wqhd", shares, values).reshape(x.shape))
             x += nn.Dense(width)(nn.relu(nn.Dense(2 * width)(nn.LayerNorm()(x))))
         x = nn.LayerNorm()(x)

@@ -277,7 +277,7 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
             for part in (likes.columns, likes.values, query.recency.age)
         )
         mean, log_var = self._posterior(
-            state, state["items"][items] * filled[..., None], filled, ages
+            state, state["items"][items] * filled[..., None], filled, ages, slice(-1, None)
         )
         return from_prior_to(Gaussian(mean[:, -1], log_var[:, -1]), state, query)
 
@@ -308,10 +308,17 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         bias = Stored(state["bias"], period_at(query.idle, len(state["bias"])))
         return Products(self.encode(state, query, key).mean, state["items"], bias)
 
-    def _posterior(self, params: Params, vectors: Array, owners: Array, ages: Array) -> Gaussian:
+    def _posterior(
+        self,
+        params: Params,
+        vectors: Array,
+        owners: Array,
+        ages: Array,
+        wanted: slice = slice(None),
+    ) -> Gaussian:
         encoder = SequenceEncoder(self.layers, self.attention)
         return Gaussian(
-            *apply(encoder, params["encoder"], vectors * self.latent**0.5, owners, ages)
+            *apply(encoder, params["encoder"], vectors * self.latent**0.5, owners, ages, wanted)
         )
 
     def _windows(self, data: TrainingData) -> int:
