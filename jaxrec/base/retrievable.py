@@ -38,6 +38,10 @@ class Factorized(Retrievable):
     def item_vectors(self, state: State) -> Array:
         """`[items, width]`."""
 
+    def user_vectors(self, state: State) -> Array | None:
+        """`[users, width]`, if a known user's scores are just theirs times the items'."""
+        return None
+
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         with jax.ensure_compile_time_eval():  # So that an index can read them.
             vectors = self.item_vectors(state)

@@ -54,7 +54,7 @@ def test_ials_stops_at_its_budget(reviews, caplog):
     assert np.array_equal(
         late.state["items"], jaxrec.fit(reviews, "ials", latent=4, sweeps=2).state["items"]
     )
-    assert "after 2 of 10 sweeps" in caplog.text
+    assert "after 2 of 6 sweeps" in caplog.text
 
 
 @pytest.mark.slow

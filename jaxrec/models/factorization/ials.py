@@ -20,7 +20,7 @@ from scipy import sparse
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Cost, DirectModel, Fit, State, TrainingData, Validate
 from jaxrec.base.query import Query
-from jaxrec.base.retrievable import Factorized
+from jaxrec.base.retrievable import Factorized, overrides
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.models.factorization.least_squares import Blocks, Pieces, refine, sweep, whiten
 from jaxrec.models.parts import host_rng, stored_or_folded
@@ -31,6 +31,8 @@ _log = logging.getLogger(__name__)
 
 # A sweep starts from the last one's answer, so it needs fewer steps than a new user does.
 _SWEEP_STEPS, _FOLD_IN_STEPS = 2, 20
+# Each side then moves the other's solution further, so overshooting does ten sweeps' work in six.
+_RELAXATION = 1.4
 
 
 class Ials(Factorized, DirectModel):
@@ -49,7 +51,7 @@ class Ials(Factorized, DirectModel):
     confidence: Annotated[
         float, option("weight of a like, where a gap has 1", least=1, static=False)
     ] = 8.0
-    sweeps: Annotated[int, option("times that each side is solved", least=1)] = 10
+    sweeps: Annotated[int, option("times that each side is solved", least=1)] = 6
     weight_power: WeightPower = 0.5
     half_life: HalfLife = 0.0
 
@@ -74,16 +76,18 @@ class Ials(Factorized, DirectModel):
             0.01 * rng.standard_normal((likes.shape[0], self.latent), np.float32)
         )
         items = np.zeros((likes.shape[1], self.latent), np.float32)
+        settings = self.regularization, self.confidence, _SWEEP_STEPS
         for done in range(1, self.sweeps + 1):
-            items = sweep(by_item, items, users, self.regularization, self.confidence, _SWEEP_STEPS)
-            users = sweep(by_user, users, items, self.regularization, self.confidence, _SWEEP_STEPS)
-            if budget and budget.seconds < math.inf and done < self.sweeps:
-                users.block_until_ready()
-                if budget.left() < 0:
-                    _log.warning(
-                        f"The budget ran out after {done} of {self.sweeps} sweeps of ials."
-                    )
-                    break
+            relaxation = _RELAXATION if done > 1 else 1.0
+            items = sweep(by_item, items, users, *settings, relaxation)
+            if budget and budget.seconds < math.inf:
+                items.block_until_ready()
+            is_last = done == self.sweeps or bool(budget and budget.left() < 0)
+            users = sweep(by_user, users, items, *settings, 1.0 if is_last else relaxation)
+            if is_last:
+                break
+        if done < self.sweeps:
+            _log.warning(f"The budget ran out after {done} of {self.sweeps} sweeps of ials.")
         # Kept in the items' basis, which is all that folding in a new user needs.
         users, items, _ = whiten(users, items, self.regularization)
         return {"users": users, "items": items}
@@ -99,3 +103,7 @@ class Ials(Factorized, DirectModel):
 
     def item_vectors(self, state: State) -> Array:
         return state["items"]
+
+    def user_vectors(self, state: State) -> Array | None:
+        has_own = overrides(self, ("score", "item_scorer", "query_vectors"), since="user_vectors")
+        return None if has_own else state["users"]

@@ -15,9 +15,9 @@ from scipy import sparse
 
 from jaxrec.data.item_sets import runs
 
-_PIECE = 8
+_PIECE = 4
 # A block's gathered vectors stay in a CPU's cache. An accelerator needs far more to be kept busy.
-_PIECES_ON_CPU, _PIECES_ON_ACCELERATOR = 256, 1 << 15
+_PIECES_ON_CPU, _PIECES_ON_ACCELERATOR = 512, 1 << 16
 
 
 class Pieces(NamedTuple):
@@ -82,14 +82,21 @@ def whiten(own: Array, other: Array, regularization: float) -> tuple[Array, Arra
 @jax.jit
 @jax.default_matmul_precision("highest")
 def sweep(
-    blocks: Blocks, own: Array, other: Array, regularization: float, confidence: float, steps: int
+    blocks: Blocks,
+    own: Array,
+    other: Array,
+    regularization: float,
+    confidence: float,
+    steps: int,
+    relaxation: float = 1,
 ) -> Array:
-    """`own`, with each row moved by so many `steps` towards its solution."""
+    """`own`, with each row moved `relaxation` times as far as so many `steps` would take it."""
     own, other, back = whiten(own, other, regularization)
 
     def solve(block: Array, solved: Array) -> Array:
         numbers, pieces = jax.tree.map(lambda part: part[block], blocks[:2])
-        vectors = refine(pieces, own[numbers], other, confidence, steps)
+        vectors = own[numbers]
+        vectors += relaxation * (refine(pieces, vectors, other, confidence, steps) - vectors)
         return solved.at[numbers].set(vectors, mode="drop")
 
     return jax.lax.fori_loop(0, blocks.filled, solve, jnp.zeros_like(own)) @ back
@@ -97,7 +104,10 @@ def sweep(
 
 def refine(likes: Pieces, start: Array, other: Array, confidence: float, steps: int) -> Array:
     """Conjugate gradients on each row's  u + sum_likes (c - 1) (u.v) v = sum_likes c v."""
-    liked, extra = other[likes.columns], (confidence - 1) * likes.values
+    liked, extra = (
+        other.at[likes.columns].get(mode="promise_in_bounds", wrap_negative_indices=False),
+        (confidence - 1) * likes.values,
+    )
 
     def excess(vectors: Array, target: Array | float) -> Array:
         weights = extra * jnp.einsum("pld,pd->pl", liked, vectors[likes.rows]) - target
