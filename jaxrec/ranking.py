@@ -33,22 +33,34 @@ def top_k(scores: ArrayLike, k: int, *, where: ArrayLike | None = None) -> tuple
     """
     scores = jnp.asarray(scores)
     scores = scores.astype(jnp.promote_types(scores.dtype, jnp.float32))
-    scores = jnp.where(scores == 0, 0, scores)  # `lax.top_k` would put 0.0 above -0.0.
-    allowed = ~jnp.isnan(scores) & jnp.asarray(True if where is None else where, bool)
-    best, items = _top(jnp.where(allowed, scores, -jnp.inf), min(k, scores.shape[-1]))
-    return jnp.where(best > -jnp.inf, items, -1), best
-
-
-def _top(scores: Array, k: int) -> tuple[Array, Array]:
-    """`lax.top_k`, among the k runs of items with the highest maxima, which are quick to find."""
-    *rows, width = scores.shape
-    if not k or width < 8 * _RUN * k:
-        return jax.lax.top_k(scores, k)
-    padding = [(0, 0)] * len(rows) + [(0, -width % _RUN)]
-    runs = jnp.pad(scores, padding, constant_values=-jnp.inf).reshape(
-        *rows, -(-width // _RUN), _RUN
+    scores, allowed = jnp.broadcast_arrays(
+        scores, jnp.asarray(True if where is None else where, bool)
     )
-    chosen = jnp.sort(jax.lax.top_k(runs.max(axis=-1), k)[1])  # In order, for the sake of ties.
-    shortlist = jnp.take_along_axis(runs, chosen[..., None], axis=-2)
-    best, places = jax.lax.top_k(shortlist.reshape(*rows, k * _RUN), k)
-    return best, jnp.take_along_axis(chosen, places // _RUN, axis=-1) * _RUN + places % _RUN
+    k, items = min(k, scores.shape[-1]), None
+    if k and scores.shape[-1] >= 8 * _RUN * k:
+        items = _shortlist(scores, allowed, k)
+        scores, allowed = (jnp.take_along_axis(each, items, axis=-1) for each in (scores, allowed))
+    # `lax.top_k` would put 0.0 above -0.0.
+    best, places = jax.lax.top_k(_masked(jnp.where(scores == 0, 0, scores), allowed), k)
+    places = places if items is None else jnp.take_along_axis(items, places, axis=-1)
+    return jnp.where(best > -jnp.inf, places, -1), best
+
+
+def _masked(scores: Array, allowed: Array) -> Array:
+    return jnp.where(allowed & ~jnp.isnan(scores), scores, -jnp.inf)
+
+
+def _shortlist(scores: Array, allowed: Array, k: int) -> Array:
+    """The items of the k runs with the highest maxima, which are quick to find, and the rest."""
+    *rows, width = scores.shape
+    even = width - width % _RUN
+    highest = (
+        _masked(scores[..., :even], allowed[..., :even]).reshape(*rows, even // _RUN, _RUN).max(-1)
+    )
+    runs = jax.lax.top_k(jnp.where(highest == 0, 0, highest), k)[1]
+    # In order, for the sake of ties.
+    items = (jnp.sort(runs)[..., None] * _RUN + jnp.arange(_RUN, dtype=runs.dtype)).reshape(
+        *rows, k * _RUN
+    )
+    last = jnp.broadcast_to(jnp.arange(even, width, dtype=runs.dtype), (*rows, width - even))
+    return jnp.concatenate([items, last], axis=-1)

@@ -42,30 +42,22 @@ class Filters(NamedTuple):
         )
 
 
-def from_whole_rows(scorer: Scorer, batch: Batch, count: int, rules: Rules) -> Lists:
-    scores = scorer(batch.query, zero=NEARLY_ZERO)
-    if batch.height > 1:
-        return Lists(*_top(Filters.of(batch, rules), scores, count))
-    # One user's are cut on the host, so that no length and no filter is compiled for.
-    row = np.array(scores)[0]
+def best_for_one(scores: np.ndarray, batch: Batch, count: int, rules: Rules) -> Lists:
+    """One user's scores are cut on the host, so that no length and no filter is compiled for."""
     if rules.own and len(own := rules.own.items):
-        row[~np.isin(np.arange(len(row)), own)] = -np.inf
-    row = row if rules.allowed is None else np.where(rules.allowed, row, -np.inf)
-    row[batch.queries.exclude.items] = -np.inf
-    return Lists.best_of(row[None], count)
+        scores[~np.isin(np.arange(len(scores)), own)] = -np.inf
+    scores = scores if rules.allowed is None else np.where(rules.allowed, scores, -np.inf)
+    scores[batch.queries.exclude.items] = -np.inf
+    return Lists.best_of(scores[None], count)
 
 
-_top = jax.jit(Filters.top, static_argnames="count")
-
-
-def from_slices(scorer: Scorer, batch: Batch, count: int, rules: Rules) -> Lists:
-    return Lists(*_sliced(scorer, batch.query, count, Filters.of(batch, rules)))
-
-
-@partial(jax.jit, static_argnames="count")
+@partial(jax.jit, static_argnames=("count", "in_slices"))
 @in_full_precision
-def _sliced(scorer: Scorer, query: Query, count: int, filters: Filters) -> tuple[Array, Array]:
-    return running_top(scorer.scores(query, NEARLY_ZERO), count, filters)
+def best_for_many(
+    scorer: Scorer, query: Query, count: int, filters: Filters, in_slices: bool
+) -> tuple[Array, Array]:
+    scores = scorer.scores(query, NEARLY_ZERO)
+    return running_top(scores, count, filters) if in_slices else filters.top(scores(ALL), count)
 
 
 def running_top(scores: Scores, count: int, filters: Filters) -> tuple[Array, Array]:

@@ -15,9 +15,10 @@ from jax import Array
 
 from jaxrec.base.items import SLICE, is_large
 from jaxrec.base.query import Queries, Query
+from jaxrec.base.retrievable import Factorized
 from jaxrec.base.scores import Neighbours, Products, Scores, Whole
 from jaxrec.retrieval.batches import CELLS_PER_BATCH, Batch, in_batches
-from jaxrec.retrieval.exact import from_slices, from_whole_rows
+from jaxrec.retrieval.exact import Filters, best_for_many, best_for_one
 from jaxrec.retrieval.index import ClusteredVectors, ClusterSearch, Index
 from jaxrec.retrieval.retrievers import (
     OwnItems,
@@ -88,16 +89,16 @@ class Ranker:
         if retrieves := self.retrieves and rules.own is None and count <= DEPTHS[-1]:
             best, cells = self._from_candidates, self.cells
         elif self._takes_slices(len(queries), count):
-            best, cells = partial(from_slices, self.scorer), SLICE
+            best, cells = partial(self._from_all, in_slices=True), SLICE
         else:
             best, count, cells = (
-                partial(from_whole_rows, self.scorer),
+                self._from_all,
                 min(count, catalogue),
                 catalogue,
             )
 
         def chosen(batch: Batch) -> tuple[Lists, np.ndarray]:
-            found = Lists(*map(np.array, best(batch, count, rules[batch.rows])))
+            found = Lists(*map(np.asarray, best(batch, count, rules[batch.rows])))
             return rules.select(found, k), found.lengths
 
         lists, offered = in_batches(chosen, queries, cells)
@@ -106,6 +107,7 @@ class Ranker:
         has_more = (offered < _eligible(queries, rules.allowed)) & (retrieves | (offered == count))
         if len(rows := np.flatnonzero(is_short & has_more)):
             more = self._lists(queries[rows], k, rules[rows], 2 * _GROWTH * count)
+            lists = Lists(*map(np.array, lists))  # Those of one batch cannot be written to.
             lists.items[rows], lists.scores[rows] = more
         return lists
 
@@ -138,6 +140,32 @@ class Ranker:
             and 4 * count <= SLICE
             and not (self.parts.shortlisting or self.parts.has(Neighbours, Whole))
             and all(leaf.is_fully_replicated for leaf in jax.tree.leaves(self.scorer.state))
+        )
+
+    def _from_all(self, batch: Batch, count: int, rules: Rules, in_slices: bool = False) -> Lists:
+        if batch.height == 1:
+            return best_for_one(self._scores_of_one(batch), batch, count, rules)
+        return Lists(
+            *best_for_many(self.scorer, batch.query, count, Filters.of(batch, rules), in_slices)
+        )
+
+    def _scores_of_one(self, batch: Batch) -> np.ndarray:
+        (user,), queries = batch.queries.users, batch.queries
+        if user < 0 or not len(queries.history.items) or not self._stored_vectors:
+            return np.array(self.scorer(batch.query, zero=NEARLY_ZERO))[0]
+        users, items, for_zero = self._stored_vectors
+        return np.where((scores := items @ users[user]) == 0, for_zero, scores)
+
+    @cached_property
+    def _stored_vectors(self) -> Sequence[np.ndarray]:
+        """On a CPU, BLAS gives one user's dot products sooner than a compiled program starts."""
+        model, state, _, fallback = self.scorer
+        if not isinstance(model, Factorized) or fallback is None or jax.default_backend() != "cpu":
+            return ()
+        if (users := model.user_vectors(state)) is None:
+            return ()
+        return jax.device_get(
+            (users, model.item_vectors(state), NEARLY_ZERO * np.asarray(fallback))
         )
 
     def _from_candidates(self, batch: Batch, count: int, rules: Rules) -> Lists:

@@ -8,6 +8,8 @@ import numpy as np
 
 from jaxrec.data.item_sets import ItemSets
 
+_GROUP = 32
+
 
 class Lists(NamedTuple):
     """Each `[users, places]`, best first. A place that is not filled has the item -1."""
@@ -92,8 +94,13 @@ class Rules:
 
 def top_places(scores: np.ndarray, count: int) -> np.ndarray:
     """Those of the highest scores, of which none is NaN or minus infinity."""
-    scores, least = np.fmax(scores, -np.inf), -np.inf
+    least = -np.inf
     if 0 < 2 * count < len(scores):
-        least = np.partition(scores, -count)[-count]
+        # Each of the best `count` groups has a score as high as this, and their maxima are few.
+        size = max(1, min(len(scores) // (8 * count), _GROUP))
+        highest = np.fmax.reduce(
+            scores[: len(scores) // size * size].reshape(size, -1), initial=least
+        )
+        least = np.partition(highest, -count)[-count]
     places = (scores >= least if least > -np.inf else scores > least).nonzero()[0]
     return places[(-scores[places]).argsort(kind="stable")[:count]]
