@@ -23,7 +23,7 @@ from jaxrec.ensemble.trials import Trial, fit_member
 from jaxrec.evaluation.tasks import Task, build_task
 from jaxrec.training.devices import agreed
 from jaxrec.training.run import Run
-from jaxrec.training.validation import ValidationSplit
+from jaxrec.training.validation import ValidationSplit, validation_split
 
 _log = logging.getLogger(__name__)
 
@@ -47,38 +47,33 @@ class Blended(NamedTuple):
     """For each user of `task`."""
 
 
-def blended(search: Search, latest: ValidationSplit, prune: bool) -> Blended:
-    """The members worth keeping, brought up to the `latest` split, and their reranker."""
-    kept, run, data = search.kept, search.run, None
-    features = names_that_apply(run.aim, latest)
-    if search.split is not latest:
-        if len(kept) > 1:
-            data, _ = _gathered([tried.fit for tried in kept], search.split, run, features)
-        rest = search.data._replace(interactions=latest.rest)
-        kept[:] = [tried.brought_up_to(rest, run) for tried in kept]
+def blended(search: Search, prune: bool) -> Blended:
+    """The members worth keeping, and their reranker."""
+    kept, split, run, data = search.kept, search.split, search.run, None
+    features, refitting = names_that_apply(run.aim, split), sum(each.seconds for each in kept)
     if len(kept) > 1:
-        newer, task = _gathered([tried.fit for tried in kept], latest, run, features)
-        data, refitting = newer.joined(data) if data else newer, sum(each.seconds for each in kept)
+        data, task = _gathered([tried.fit for tried in kept], split, run, features)
+        scored = np.flatnonzero(data.scored)
+        if search.takes_earlier_stretch and run.budget.left() > 2 * refitting + search.blending:
+            data = _with_earlier_stretch(data, search, features)
         used, result = members_to_keep(data, kept, lambda: prune and run.budget.left() > refitting)
         kept = list(itertools.compress(kept, used))
     if len(kept) == 1 or data is None:
-        return _alone(kept, latest, run)
-    scored = np.flatnonzero(newer.scored)
+        return _alone(kept, split, run)
     ndcg = result.ndcg[: len(scored)]
     _log.info(f"NDCG@{VALIDATION_K} {(score := agreed(float(ndcg.mean()))):.4f}: the blend.")
     blend = _final_reranker(data := data.only(used), is_small(search.data))
     if ridge := _item_ridge([tried.fit for tried in kept]):
-        blend["new_items"] = fit_line(ridge, data, blend, task, latest.rest.likes.sum(axis=0) == 0)
+        blend["new_items"] = fit_line(ridge, data, blend, task, split.rest.likes.sum(axis=0) == 0)
     training = Training(run.seed, attempts=(Attempt("blend", score),))
     choice = Choice([tried.member for tried in kept], blend, training, features)
     return Blended(kept, choice, task[scored].without_seen_targets(), ndcg)
 
 
-def no_worse_than(
-    simple: Member, result: Blended, search: Search, split: ValidationSplit, is_planned: bool
-) -> Blended:
+def no_worse_than(simple: Member, result: Blended, search: Search, is_planned: bool) -> Blended:
     """`result` or, if that loses, the simple list with any members for what it cannot rank."""
-    run, rest = search.run, search.data._replace(interactions=split.rest)
+    run, split = search.run, search.split
+    rest = search.data._replace(interactions=split.rest)
     floor = Trial(simple, fit_member(simple, rest, run), split.rest)
     gains = result.ndcg - split.ndcg_by_user(
         floor.fit.model, floor.fit.state, result.task, run.seed
@@ -114,6 +109,19 @@ def _final_reranker(data: RerankerData, is_quick: bool) -> Params:
 
 def _item_ridge(fits: Sequence[Fit]) -> Fit | None:
     return next((f for f in fits if f.model.needs_a_table and f.side.item_attributes), None)
+
+
+def _with_earlier_stretch(
+    data: RerankerData, search: Search, features: Sequence[str]
+) -> RerankerData:
+    run = dataclasses.replace(search.run, validation=0.1)
+    if not (earlier := validation_split(search.split.rest, run)):
+        return data
+    fits = [
+        fit_member(each.member, search.data._replace(interactions=earlier.rest), run)
+        for each in search.kept
+    ]
+    return data.joined(_gathered(fits, earlier, run, features)[0])
 
 
 def _gathered(

@@ -31,7 +31,6 @@ _USUAL_BUDGET, _EVENTS_A_SECOND = 600, 20_000
 # The search aims at the budget. Past this multiple of it, refitting is given up too.
 _OVERRUN = 1.1
 _LARGE_BYTES = 160e6
-_MOST_EVENTS_FOR_TWO_STRETCHES, _LEAST_BUDGET_FOR_TWO_STRETCHES = 2_000_000, 300
 _TOO_SMALL = "The budget is too small for a personal model."
 
 
@@ -42,16 +41,16 @@ def fit_ensemble(
     if not planned and run.budget.seconds == math.inf:
         seconds = max(_USUAL_BUDGET, len(data.interactions.events) / _EVENTS_A_SECOND)
         run = dataclasses.replace(run, budget=run.budget._replace(seconds=seconds))
-    splits, trials = _splits(data, run), list[Trial]()
+    split, trials = validation_split(data.interactions, run), list[Trial]()
     if not (choice := _resumed(planned, run)):
-        choice, trials = _choose(planned, data, run, splits)
+        choice, trials = _choose(planned, data, run, split)
         _checkpoint(choice, run)
     left = f" {time_left(sum(each.seconds for each in trials), run)}" if trials else ""
     _log.info(f"Chose {plan_text(choice.members)}.{left}")
 
     state, side, sides = {"blend": choice.blend}, SideFeatures(), []
     for number, each in enumerate(choice.members):
-        fit = _refit(trials.pop(0), data, run) if trials else _fit_anew(each, data, run, splits)
+        fit = _refit(trials.pop(0), data, run) if trials else _fit_anew(each, data, run, split)
         state[f"member_{number}"] = fit.state
         side = fit.side if each.model.reads_text else side
         sides.append(fit.side)
@@ -77,27 +76,12 @@ def _size(tree: Any) -> int:
     return sum(leaf.nbytes for leaf in jax.tree.leaves(tree))
 
 
-def _splits(data: TrainingData, run: Run) -> list[ValidationSplit]:
-    """The earliest first. One stretch of a small log is a poor sample of what can happen."""
-    if not (latest := validation_split(data.interactions, run)):
-        return []
-    is_small_log = len(data.interactions.events) < _MOST_EVENTS_FOR_TWO_STRETCHES
-    if (
-        run.aim.is_a_stretch
-        and is_small_log
-        and run.budget.seconds >= _LEAST_BUDGET_FOR_TWO_STRETCHES
-    ):
-        earlier = validation_split(latest.rest, dataclasses.replace(run, validation=0.1))
-        return [earlier, latest] if earlier else [latest]
-    return [latest]
-
-
 def _choose(
-    planned: Sequence[Member], data: TrainingData, run: Run, splits: Sequence[ValidationSplit]
+    planned: Sequence[Member], data: TrainingData, run: Run, split: ValidationSplit | None
 ) -> tuple[Choice, list[Trial]]:
-    if not splits:
+    if not split:
         return equally(planned or _affordable(data, run), run), []
-    search, latest = Search(data, run, splits[0], len(splits)), splits[-1]
+    search = Search(data, run, split)
     if planned:
         simple = None if planned[0].model.personal else planned[0]
         search.follow(planned)
@@ -113,12 +97,12 @@ def _choose(
             return equally([simple], run), []
     curve = max((tried.fit.training.curve for tried in search.kept), key=len)
     prune = not (planned or is_small(data) or run.aim.is_ordered)
-    result = blended(search, latest, prune)
+    result = blended(search, prune)
     search.kept = []  # Those that were dropped need no memory.
     if simple and not (planned and len(planned) == 1):
-        result = no_worse_than(simple, result, search, latest, bool(planned))
+        result = no_worse_than(simple, result, search, bool(planned))
     attempts = *search.attempts, *result.choice.training.attempts
-    bands = latest.bands(result.ndcg, result.task)
+    bands = split.bands(result.ndcg, result.task)
     training = Training(run.seed, 0, curve if len(curve) > 1 else (), bands, attempts)
     return result.choice._replace(training=training), result.kept
 
@@ -141,7 +125,7 @@ def _refit(tried: Trial, data: TrainingData, run: Run) -> Fit:
     """The member on all rows or, if that cannot be or need not be done, as it was validated."""
     if tried.data is data.interactions:
         return tried.fit
-    seconds = run.budget.left() + (_OVERRUN - 1) * run.budget.seconds
+    seconds = _seconds_to_refit(run)
     if tried.seconds / 2 <= seconds or not tried.seconds:
         fit = tried.brought_up_to(data, run, seconds).fit
         if fit.training.steps == tried.member.steps:
@@ -150,14 +134,16 @@ def _refit(tried: Trial, data: TrainingData, run: Run) -> Fit:
     return tried.fit
 
 
-def _fit_anew(each: Member, data: TrainingData, run: Run, splits: Sequence[ValidationSplit]) -> Fit:
-    """By the same stages as a trial, so that a resumed fit ends as an unbroken one would."""
-    stages = [split.rest for split in splits if carries_on(each.model, data)] + [data.interactions]
-    run = run.within(run.budget.left() + (_OVERRUN - 1) * run.budget.seconds)
-    tried = Trial(each, fit_member(each, data._replace(interactions=stages[0]), run), stages[0])
-    for stage in stages[1:]:
-        tried = tried.brought_up_to(data._replace(interactions=stage), run)
-    return tried.fit
+def _fit_anew(each: Member, data: TrainingData, run: Run, split: ValidationSplit | None) -> Fit:
+    """As a trial would be, so that a resumed fit ends as an unbroken one does."""
+    if split and split.rest is not data.interactions and carries_on(each.model, data):
+        fit = fit_member(each, data._replace(interactions=split.rest), run)
+        return Trial(each, fit, split.rest).brought_up_to(data, run).fit
+    return fit_member(each, data, run.within(_seconds_to_refit(run)))
+
+
+def _seconds_to_refit(run: Run) -> float:
+    return run.budget.left() + (_OVERRUN - 1) * run.budget.seconds
 
 
 def _checkpoint(choice: Choice, run: Run) -> None:

@@ -16,6 +16,7 @@ _SMALL_LIKES = 60_000
 _QUICK = {"hidden": (), "latent": 64, "learning_rate": 0.008, "averaging": 0.9, "patience": 2}
 # Among other members, the last percent of its own score adds nothing.
 _BRISK = {"patience": 2, "least_gain": 0.015}
+_SHALLOW = {"hidden": (), "learning_rate": 0.01, "averaging": 0.9}
 _QUICK_READER = {"latent": 128, "learning_rate": 0.005, "patience": 3}
 
 
@@ -132,9 +133,16 @@ def _sequence_vae(data: TrainingData) -> list[Member]:
 def _jova(data: TrainingData) -> list[Member]:
     # The ridge is a member of its own.
     options = {"feature_weight": 0} if data.interactions.item_table else {}
-    if is_small(data) or is_large(data.shape[1]):
+    if is_small(data):
         return [member("jova_hinge", **_QUICK, **options)]
-    return [member("jova_hinge", **_BRISK, **options)]
+    options |= {"latent": 64} if is_large(data.shape[1]) else {}
+    usual = member("jova_hinge", **_BRISK, **options)
+    # Sampled steps have no hidden layer. In exact ones it triples the time for a slight gain.
+    return [
+        usual
+        if usual.model.sized(data).options["sampled_items"]
+        else member(usual.model, **_SHALLOW)
+    ]
 
 
 _PENALTY = (("regularization",),)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import jax
+import numpy as np
 
 from jaxrec.base.items import is_large
 from jaxrec.base.model import Model, TrainingData
@@ -36,6 +37,7 @@ _FEWEST_LIKES = 30_000
 _USUAL_EPOCHS, _USUAL_STEPS, _USUAL_VALIDATIONS = 15, 400, 15
 # What a setting must score, as a multiple of the best so far.
 _GAIN = 1.002
+_USERS_FOR_ONE_STRETCH, _BUDGET_FOR_TWO_STRETCHES = 4000, 120
 _TUNING_SHARE = 0.02
 _NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
 
@@ -52,13 +54,26 @@ class Search:
     data: TrainingData
     run: Run
     split: ValidationSplit
-    refits: int
-    """How many times a member will be brought up to more of the data."""
     reserved: float = 0
     """Seconds that are needed afterwards, whatever the members."""
     kept: list[Trial] = dataclasses.field(default_factory=list)
     attempts: list[Attempt] = dataclasses.field(default_factory=list)
     _to_come: list[Member] = dataclasses.field(default_factory=list)
+
+    @cached_property
+    def takes_earlier_stretch(self) -> bool:
+        """A stretch with few users is a poor sample, so the blend has the one before too."""
+        users = np.count_nonzero(np.diff(self.split.targets.likes.indptr))
+        has_time = self.run.budget.seconds >= _BUDGET_FOR_TWO_STRETCHES
+        return self.run.aim.is_a_stretch and has_time and bool(users < _USERS_FOR_ONE_STRETCH)
+
+    @property
+    def refits(self) -> int:
+        return 1 + self.takes_earlier_stretch
+
+    @property
+    def blending(self) -> float:
+        return self._blending(len(self.kept))
 
     def follow(self, members: Sequence[Member]) -> None:
         """Keeps exactly these members."""
@@ -116,7 +131,7 @@ class Search:
 
     def _allowance(self, kind: Kind, member: Member) -> float:
         """The seconds for one fit, which leave time to blend it and to bring it up to date."""
-        blending = self._blending(len(self.kept) + 1) - self._blending(len(self.kept))
+        blending = self._blending(len(self.kept) + 1) - self.blending
         seconds = (self._spare() - blending) / (1 + self.refits * self._refit_share(member.model))
         if member.model.stops_early:
             return kind.share * seconds
@@ -185,10 +200,12 @@ class Search:
         else:
             fit = fit_with_validation(model, self.split, priors_for(model, self.data.side), run)
         taken, member = run.budget.spent(), Member(member.name, fit.model, fit.training.steps)
-        tried = Trial(member, fit, rest, taken * self._refit_share(model))
+        curve = fit.training.curve
+        needed = member.steps / curve[-1].step if len(curve) > 1 else 1  # None after its best.
+        tried = Trial(member, fit, rest, taken * needed * self._refit_share(model))
         if not model.stops_early:
             self.speed.observe(self._guess(member), taken)
-        if fit.training.curve:
+        if curve:
             self.attempts.append(Attempt(member.text(), tried.score))
             result = f"NDCG@{VALIDATION_K} {tried.score:.4f} in {taken:3.0f} s: {member.text()}."
             _log.info(f"{result} {time_left(self._seconds_left(tried), self.run)}")

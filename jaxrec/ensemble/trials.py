@@ -27,7 +27,7 @@ class Trial(NamedTuple):
         return best_of(curve).score if curve else math.nan
 
     def brought_up_to(self, data: TrainingData, run: Run, seconds: float = math.inf) -> "Trial":
-        """A network carries on from its weights. Any other member is fitted afresh."""
+        """It carries on from its weights if it can, and else is fitted afresh."""
         model, more, run = self.fit.model, data.interactions, run.within(seconds)
         if not carries_on(model, data):
             return self._replace(fit=fit_member(self.member, data, run), data=more)
@@ -42,11 +42,15 @@ class Trial(NamedTuple):
 
 
 def carries_on(model: Model, data: TrainingData) -> bool:
-    """Features would be made anew from more data, and the weights would no longer match them."""
+    """Whether a few more steps bring it up to more data as well as a whole fit would.
+
+    They do not over time, as later events bring new items. Nor do they if features are made anew
+    from more data, as the weights would no longer match those.
+    """
     log, has_priors = data.interactions, data.side.users or data.side.items
     reads_reviews = model.options.get("text_features", "none") != "none"
     has_features = has_priors or log.user_table or log.item_table or reads_reviews
-    return isinstance(model, GradientModel) and not has_features
+    return isinstance(model, GradientModel) and not (has_features or data.aim.is_ordered)
 
 
 def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
