@@ -12,7 +12,7 @@ import numpy as np
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Fit, Params, TrainingData
 from jaxrec.base.records import VALIDATION_K, Attempt, Training
-from jaxrec.ensemble.cross_validation import RerankerData, members_to_keep
+from jaxrec.ensemble.cross_validation import RerankerData, members_to_keep, side_by_side
 from jaxrec.ensemble.features import Popularity, Returns, item_statistics, names_that_apply
 from jaxrec.ensemble.members import is_small
 from jaxrec.ensemble.new_items import fit_line
@@ -104,7 +104,9 @@ def _alone(kept: list[Trial], split: ValidationSplit, run: Run) -> Blended:
 def _final_reranker(data: RerankerData, is_quick: bool) -> Params:
     size = LARGE if data.size == PLAIN and data.scored.sum() > _MANY_USERS else data.size
     seeds = range(data.seed, data.seed + (_NETWORKS_ON_SMALL_DATA if is_quick else _NETWORKS))
-    return averaged([dataclasses.replace(data, seed=seed, size=size).learn() for seed in seeds])
+    return averaged(
+        side_by_side(lambda n: dataclasses.replace(data, seed=n, size=size).learn(), seeds)
+    )
 
 
 def _item_ridge(fits: Sequence[Fit]) -> Fit | None:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -131,8 +132,8 @@ class RerankerData:
         """Each half of the users is ranked by a blend that learned from the other."""
         even = np.arange(len(self.features)) % 2 == 0
         for_odd, for_even = (
-            reranker.logits(self.learn(half, used), self.features, self._mask(used))
-            for half in (even, ~even)
+            reranker.logits(blend, self.features, self._mask(used))
+            for blend in side_by_side(lambda half: self.learn(half, used), (even, ~even))
         )
         loss, ndcg = _measure(
             jnp.where(even[:, None], for_even, for_odd), self.hits, self.valid, self.relevant
@@ -141,6 +142,12 @@ class RerankerData:
 
     def _mask(self, used: np.ndarray | None) -> np.ndarray:
         return (np.ones(len(self.owners)) if used is None else used[self.owners]).astype(np.float32)
+
+
+def side_by_side(learn: Callable[[Any], Params], cases: Iterable[Any]) -> list[Params]:
+    """So small a network leaves cores free for another."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lambda case: jax.block_until_ready(learn(case)), cases))
 
 
 def members_to_keep(

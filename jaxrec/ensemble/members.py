@@ -28,6 +28,8 @@ class Kind(NamedTuple):
     moves: Sequence[Sequence[str]] = ()
     """Each is some options to scale together, up or down, for as long as validation gains."""
     factor: float = 2.5
+    tuning_share: float = 0.02
+    """The most of the budget for those moves."""
     needs_many_likes: bool = False
     is_needed: bool = False
     """Whether it is fitted whatever the budget."""
@@ -161,8 +163,8 @@ _FOR_MISSING_LIKES = (
 # already. So little is tuned there.
 _FOR_LATER_LIKES = (
     Kind(_item_knn, share=1, gives_way_to=[["next_item"], ["ease", "sparse_ease"]]),
-    Kind(_recent_ease, moves=_PENALTY),
-    Kind(_next_item, moves=_PENALTY),
+    Kind(_recent_ease, moves=_PENALTY, tuning_share=0.01),
+    Kind(_next_item),
     _RIDGE,
     Kind(_reader, share=0.3),
     Kind(_sequence_vae, share=1, needs_many_likes=True),

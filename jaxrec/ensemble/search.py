@@ -34,11 +34,10 @@ _FEWEST_EPOCHS, _FEWEST_STEPS = 6, 2000
 # With fewer likes, one that reads no text takes most of the time and adds only noise.
 _FEWEST_LIKES = 30_000
 # A guess at how long one trains, for the estimate of the time left.
-_USUAL_EPOCHS, _USUAL_STEPS, _USUAL_VALIDATIONS = 15, 400, 15
+_USUAL_EPOCHS, _USUAL_STEPS, _USUAL_VALIDATIONS = 8, 400, 8
 # What a setting must score, as a multiple of the best so far.
 _GAIN = 1.002
 _USERS_FOR_ONE_STRETCH, _BUDGET_FOR_TWO_STRETCHES = 4000, 120
-_TUNING_SHARE = 0.02
 _NO_TIME, _NO_MEMORY = "it needs a larger budget.", "it needs more memory."
 
 
@@ -172,7 +171,7 @@ class Search:
     def _tune(self, kind: Kind) -> None:
         """A coordinate search from the latest member."""
         budget, best = self.run.budget, self.kept[-1]
-        until = budget.spent() + min(_TUNING_SHARE * budget.seconds, self._spare() / 2)
+        until = budget.spent() + min(kind.tuning_share * budget.seconds, self._spare() / 2)
         for names in kind.moves:
             for scale in (kind.factor, 1 / kind.factor):
                 origin = best

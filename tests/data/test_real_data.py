@@ -3,6 +3,7 @@
 import pytest
 
 import jaxrec
+from experiments import logs
 
 pytestmark = pytest.mark.optimised
 
@@ -55,3 +56,11 @@ def test_defaults_beat_popularity_on_imdb(real_data, model):
 def test_a_shops_export_needs_no_flag(real_data, name, likes, columns):
     data = jaxrec.read(real_data / name)
     assert data.likes.nnz == likes and set(data.source.columns.values()) == columns
+
+
+@pytest.mark.slow
+def test_auto_keeps_its_score_on_imdbs_later_ratings(real_data):
+    """It scores about .08, where `trending` scores .062."""
+    parts = jaxrec.split(jaxrec.read(logs.imdb(real_data)), "time")
+    fitted = jaxrec.fit(parts.train, clock=lambda: 0.0)
+    assert fitted.evaluate(parts.test)["ndcg@10"] > 0.072

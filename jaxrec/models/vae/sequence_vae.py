@@ -172,7 +172,7 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
 
     def usual_interval(self, data: TrainingData) -> int:
         # The trend alone scores well from the first step, and taste takes a while to add to it.
-        return max(100, self.steps_per_epoch(data) // 2)
+        return max(100, self.steps_per_epoch(data) // 4)
 
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Windows]:
         users, items, ages, amounts = timeline_of(data.interactions)
