@@ -65,7 +65,9 @@ class Engine:
     def are_popular(self, lists: Lists) -> np.ndarray:
         """Which lists a personal model has left to what is popular. Scores of 0 do that."""
         (items, scores), fallback = lists, self._fallback
-        if fallback is None or not self._fitted.model.personal:
+        model: Any = self._fitted.model
+        lead = model.members[0].model if self._fitted.name == "auto" else model
+        if fallback is None or not lead.personal:
             return np.zeros(len(items), bool)
         is_left = (scores == 0) | (scores == fallback[items]) | (items < 0)
         return is_left.all(axis=1) & (items[:, 0] >= 0)

@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 import jaxrec
 from jaxrec.base.model import Cost
 from jaxrec.base.scores import Whole
+from jaxrec.text.side import SideFeatures
 
 pytestmark = pytest.mark.optimised
 
@@ -114,7 +115,7 @@ def test_it_skips_what_the_time_or_the_memory_cannot_hold(
     with as_if_large():
         fitted = jaxrec.fit(reviews.drop(columns="review"), clock=stopped_clock)
     assert names(fitted) <= {"item_knn", "svd", "ease"}
-    assert "Skipped jova_hinge: it needs more memory" in caplog.text
+    assert re.search(r"Skipped jova_hinge\(.*\): it needs more memory", caplog.text)
     assert "Skipped ials" in caplog.text and "larger budget" in caplog.text
 
 
@@ -201,10 +202,17 @@ def test_a_short_budget_goes_to_the_cheapest_personal_member(split):
 
 @pytest.mark.parametrize("has_table", [False, True])
 def test_it_gives_bestsellers_if_nothing_beats_them_and_its_plan_repeats_that(
-    has_table, monkeypatch
+    has_table, monkeypatch, caplog
 ):
     for name in ("ials", "ease", "item_knn", "feature_ridge"):
         monkeypatch.setattr(jaxrec.MODELS[name], "item_scorer", worst_first, raising=False)
+    # The table says nothing of taste, but is taken to.
+    with_attributes = SideFeatures.with_attributes
+    monkeypatch.setattr(
+        SideFeatures,
+        "with_attributes",
+        lambda self, data, *_: with_attributes(self, data, bool(data.item_table)),
+    )
     rng = np.random.default_rng(0)
     likes = rng.random((400, 300)) < 0.6 / np.arange(1, 301)
     events = pd.DataFrame(dict(zip(("user", "item"), likes.nonzero(), strict=True)))
@@ -219,6 +227,7 @@ def test_it_gives_bestsellers_if_nothing_beats_them_and_its_plan_repeats_that(
     ]
     jax.clear_caches()
     assert fitted.plan.startswith("popular") and ("feature_ridge" in fitted.plan) == has_table
+    assert "no usable history" not in caplog.text
     assert lists[0].equals(lists[2]) and lists[1].equals(lists[2])
 
 
