@@ -12,6 +12,8 @@ from jaxrec.base.model import Cost
 from jaxrec.training.devices import agreed
 from jaxrec.training.run import Clock, Run
 
+_PRODUCTS = 4
+
 
 @dataclasses.dataclass
 class Speed:
@@ -54,9 +56,10 @@ def time_left(seconds: float, run: Run) -> str:
 
 def _rate(arrays: Any, clock: Clock) -> float:
     side = 1024 if arrays is np or jax.default_backend() == "cpu" else 4096
-    matrix, fastest = arrays.ones((side, side), np.float32), math.inf
-    for _ in range(4):
-        started = clock()
+    matrix = arrays.ones((side, side), np.float32)
+    jax.block_until_ready(matrix @ matrix)
+    # The mean, as on a busy machine the fastest would be one that was not interrupted.
+    started = clock()
+    for _ in range(_PRODUCTS):
         jax.block_until_ready(matrix @ matrix)
-        fastest = min(fastest, clock() - started)
-    return agreed(2 * side**3 / max(fastest, 1e-9))
+    return agreed(2 * side**3 * _PRODUCTS / max(clock() - started, 1e-9))

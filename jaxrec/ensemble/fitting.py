@@ -125,7 +125,8 @@ def _refit(tried: Trial, data: TrainingData, run: Run) -> Fit:
     """The member on all rows or, if that cannot be or need not be done, as it was validated."""
     if tried.data is data.interactions:
         return tried.fit
-    seconds = _seconds_to_refit(run)
+    # Without the latest events, a member is so far behind that a late finish is the lesser harm.
+    seconds = math.inf if run.aim.is_a_stretch else _seconds_to_refit(run)
     if tried.seconds / 2 <= seconds or not tried.seconds:
         fit = tried.brought_up_to(data, run, seconds).fit
         if fit.training.steps == tried.member.steps:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxrec.base.items import is_large
-from jaxrec.base.model import Model, TrainingData
+from jaxrec.base.model import Cost, Model, TrainingData
 from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Attempt
 from jaxrec.data.timeline import USUAL_HALF_LIFE
 from jaxrec.ensemble import plan
@@ -28,7 +28,7 @@ from jaxrec.training.validation import ValidationSplit, validation_users
 _log = logging.getLogger(__name__)
 
 # Learning the blend, beside what each member adds to that.
-_BLENDING_SECONDS = 5
+_BLENDING = Cost(device_work=1.2e12, setup_seconds=4)
 # A VAE that gets less training than either of these adds nothing to the others.
 _FEWEST_EPOCHS, _FEWEST_STEPS = 6, 2000
 # With fewer likes, one that reads no text takes most of the time and adds only noise.
@@ -149,7 +149,7 @@ class Search:
         scoring = (
             self.refits * members * self._scoring(blend_users(self.run, self.data.shape[1])) / 2
         )
-        return _BLENDING_SECONDS * self.speed.slowness + scoring
+        return self.speed.fit_seconds(_BLENDING) + scoring
 
     def _refit_share(self, model: Model) -> float:
         """The time to bring it up to more data, as a share of its first fit's."""
