@@ -66,7 +66,7 @@ class RerankerData:
         ranker = Ranker(Scorer(model, state, jax.random.key(seed)), task.queries)
 
         def described(batch: Batch) -> tuple[Array, Array, Array]:
-            items = ranker.candidates(batch, VALIDATION_K) if ranker.retrieves else None
+            items = ranker.proposers.candidates(batch, VALIDATION_K) if ranker.retrieves else None
             return _described(ranker.scorer, batch.query, items)
 
         items, features, owners = in_batches(described, task.queries, ranker.cells)

@@ -8,8 +8,9 @@ import numpy as np
 from jaxrec.base.query import Queries
 from jaxrec.base.scores import Products
 from jaxrec.retrieval.batches import in_batches
+from jaxrec.retrieval.candidates import requests_of
 from jaxrec.retrieval.index import LONG, SHORT, Index, clusters_of
-from jaxrec.retrieval.ranker import Ranker, requests_of
+from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.retrievers import VectorSlices
 
 _USERS = 512

@@ -4,56 +4,25 @@ On a small catalogue, every item is a candidate.
 """
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax import Array
 
 from jaxrec.base.items import SLICE, is_large
-from jaxrec.base.query import Queries, Query
+from jaxrec.base.query import Queries
 from jaxrec.base.retrievable import Factorized
-from jaxrec.base.scores import Neighbours, Products, Scores, Whole
+from jaxrec.base.scores import Neighbours, Products, Whole
 from jaxrec.retrieval.batches import CELLS_PER_BATCH, Batch, in_batches
+from jaxrec.retrieval.candidates import DEPTHS, Parts, Proposers
 from jaxrec.retrieval.exact import Filters, best_for_many, best_for_one
-from jaxrec.retrieval.index import ClusteredVectors, ClusterSearch, Index
-from jaxrec.retrieval.retrievers import (
-    OwnItems,
-    Retriever,
-    StoredLists,
-    VectorSlices,
-    request_of,
-    retriever_of,
-)
+from jaxrec.retrieval.index import Index
 from jaxrec.retrieval.rules import Lists, Rules
-from jaxrec.retrieval.scorer import NEARLY_ZERO, Scorer, in_full_precision
+from jaxrec.retrieval.scorer import NEARLY_ZERO, Scorer
 
-DEPTHS = 32, 128, 1024
-"""How many items a part may be asked for. Each is compiled for, and a longer list is exact."""
-SHORTLIST = 384
-"""How many candidates a reranker is offered, from which it takes its own."""
-_GROWTH = 4
-
-
-class Parts(NamedTuple):
-    """A model's `sources` and `shortlisting`, by their places in `scores`."""
-
-    scores: Sequence[Scores]
-    sources: Sequence[int]
-    shortlisting: Sequence[int]
-
-    @classmethod
-    def of(cls, scores: Scores) -> "Parts":
-        both = scores.sources, scores.shortlisting
-        distinct = {id(part): part for parts in both for part in parts}
-        places = ([list(distinct).index(id(part)) for part in parts] for parts in both)
-        return cls(list(distinct.values()), *places)
-
-    def has(self, *kinds: type) -> bool:
-        return any(isinstance(part, kinds) for part in self.scores)
+# A rule that passes over some items is offered this many times a list's length, and then more.
+_SPARE, _GROWTH = 4, 8
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,14 +37,15 @@ class Ranker:
     def lists(self, queries: Queries, k: int, rules: Rules | None = None) -> Lists:
         """Each `[queries, min(k, items)]`. A list is full if enough items qualify."""
         k, rules = min(k, queries.history.catalogue), rules or Rules()
-        items, scores = self._lists(queries, k, rules, k * _GROWTH if rules.steps else k)
+        items, scores = self._lists(queries, k, rules, k * _SPARE if rules.steps else k)
         return Lists(items, np.where(abs(scores) < 1e9 * NEARLY_ZERO, 0, scores))
 
     def scores(self, queries: Queries, items: np.ndarray | None = None) -> np.ndarray:
         """`[queries, items]`, the exact scores of these items, or else of all."""
         catalogue, columns = queries.history.catalogue, slice(None) if items is None else items
-        is_few = items is not None and 0 < len(items) <= DEPTHS[-1] and is_large(catalogue)
-        if items is None or not is_few or self.parts.shortlisting:
+        if items is None or not (
+            isinstance(self.scorer.model, Factorized) and 0 < len(items) < catalogue / 16
+        ):
             return in_batches(
                 lambda b: np.asarray(self.scorer(b.query))[:, columns], queries, catalogue
             )
@@ -91,11 +61,7 @@ class Ranker:
         elif self._takes_slices(len(queries), count):
             best, cells = partial(self._from_all, in_slices=True), SLICE
         else:
-            best, count, cells = (
-                self._from_all,
-                min(count, catalogue),
-                catalogue,
-            )
+            best, count, cells = self._from_all, min(count, catalogue), catalogue
 
         def chosen(batch: Batch) -> tuple[Lists, np.ndarray]:
             found = Lists(*map(np.asarray, best(batch, count, rules[batch.rows])))
@@ -106,7 +72,7 @@ class Ranker:
             return lists
         has_more = (offered < _eligible(queries, rules.allowed)) & (retrieves | (offered == count))
         if len(rows := np.flatnonzero(is_short & has_more)):
-            more = self._lists(queries[rows], k, rules[rows], 2 * _GROWTH * count)
+            more = self._lists(queries[rows], k, rules[rows], _GROWTH * count)
             lists = Lists(*map(np.array, lists))  # Those of one batch cannot be written to.
             lists.items[rows], lists.scores[rows] = more
         return lists
@@ -116,15 +82,9 @@ class Ranker:
         """Whether candidates are found before they are scored. Mere vectors can go in slices."""
         if self.is_exact or self.index or not is_large(self.example.history.catalogue):
             return bool(self.index) and not self.is_exact
-        return (
-            (
-                bool(self.parts.shortlisting)
-                or self.parts.has(Neighbours)
-                or not self.parts.has(Products)
-            )
-            and bool(self.parts.scores)
-            and not self.parts.has(Whole)
-        )
+        parts = self.parts
+        are_mere_vectors = parts.has(Products) and not (parts.shortlisting or parts.has(Neighbours))
+        return bool(parts.scores) and not (are_mere_vectors or parts.has(Whole))
 
     @property
     def cells(self) -> int:
@@ -169,7 +129,7 @@ class Ranker:
         )
 
     def _from_candidates(self, batch: Batch, count: int, rules: Rules) -> Lists:
-        items = self.candidates(batch, count, rules.allowed)
+        items = self.proposers.candidates(batch, count, rules.allowed)
         scores = np.asarray(self.scorer(batch.query, items, NEARLY_ZERO))[: len(batch.queries)]
         items = items[: len(scores)]
         passes = (items >= 0) & ~batch.queries.exclude.holds(items)
@@ -177,70 +137,13 @@ class Ranker:
         places, scores = Lists.best_of(np.where(passes, scores, -np.inf), count)
         return Lists(np.where(places < 0, -1, np.take_along_axis(items, places, 1)), scores)
 
-    def candidates(self, batch: Batch, count: int, allowed: np.ndarray | None = None) -> Any:
-        """The numbers of `Candidates`, among which are each user's `count` best allowed items."""
-        (_, sources, shortlisting), queries, groups = self.parts, batch.queries, []
-        requests = jax.tree.map(np.asarray, requests_of(self.scorer, batch.query))
-        probes = self.index.probes_for(count, allowed is not None) if self.index else 0
-
-        def retrieved(part: int, depth: int, allowed: Any) -> np.ndarray:
-            each = self._retrievers[part]
-            each = ClusterSearch(each, probes) if isinstance(each, ClusteredVectors) else each
-            found = each.retrieve(requests[part], batch, depth, allowed)[: len(queries)]
-            # A reranker sets the others against a user's own items, even if those are excluded.
-            is_dropped = not isinstance(each, OwnItems) and queries.exclude.holds(found)
-            return _first_of(found, (found >= 0) > is_dropped, depth)
-
-        def merged(parts: Sequence[int], width: int, depth: int, allowed: Any) -> np.ndarray:
-            by_rank = np.stack([retrieved(part, depth, allowed) for part in parts], axis=-1)
-            items = by_rank.reshape(len(queries), -1)
-            if self._popular:  # It serves strangers, and fills what the model leaves empty.
-                popular = self._popular.retrieve(np.zeros(len(items), int), batch, width, allowed)
-                popular[queries.exclude.holds(popular)] = items[queries.blank] = -1
-                items = np.hstack([items, popular])
-            return _first_of(items, _are_first(items), width)
-
-        if shortlisting:  # Whatever the filters, so that they change no item's score.
-            depth = math.ceil(SHORTLIST / min(len(shortlisting), 3))
-            groups.append(merged(shortlisting, SHORTLIST, depth, None))
-        if not shortlisting or allowed is not None or count > DEPTHS[1]:
-            depth = next(each for each in DEPTHS if each >= count)
-            depth *= 1 if len(sources) == 1 else _GROWTH  # The best of a sum may lead no part.
-            groups.append(merged(sources, depth * len(sources), depth, allowed))
-        items = np.hstack(groups)
-        items = np.sort(np.where(_are_first(items), items, -1) if len(groups) > 1 else items)
-        return items[np.minimum(np.arange(batch.height), len(items) - 1)]
-
     @cached_property
     def parts(self) -> Parts:
-        """They are traced for a query, so only their items' side can be used."""
-        traced: list[Parts] = []
-        jax.eval_shape(
-            lambda query: traced.append(Parts.of(self.scorer.scores(query))),
-            self.example.blank_one().padded(1),
-        )
-        return traced[0]
+        return Parts.traced(self.scorer, self.example)
 
     @cached_property
-    def _retrievers(self) -> list[Retriever | ClusteredVectors]:
-        clusters = self.index.clusters if self.index else {}
-        return [
-            ClusteredVectors(VectorSlices.of(part), clusters[str(number)])
-            if isinstance(part, Products) and str(number) in clusters
-            else retriever_of(part)
-            for number, part in enumerate(self.parts.scores)
-        ]
-
-    @cached_property
-    def _popular(self) -> StoredLists | None:
-        fallback = self.scorer.fallback
-        return None if fallback is None else StoredLists(np.asarray(fallback)[None])
-
-
-@jax.jit
-@in_full_precision
-def requests_of(scorer: Scorer, query: Query) -> list[Array]:
-    return [request_of(part) for part in Parts.of(scorer.scores(query)).scores]
+    def proposers(self) -> Proposers:
+        return Proposers(self.scorer, self.parts, self.index)
 
 
 def _eligible(queries: Queries, allowed: np.ndarray | None) -> np.ndarray:
@@ -248,22 +151,3 @@ def _eligible(queries: Queries, allowed: np.ndarray | None) -> np.ndarray:
     if allowed is None:
         return queries.exclude.catalogue - queries.exclude.lengths
     return np.count_nonzero(allowed) - queries.exclude.count(allowed)
-
-
-def _first_of(items: np.ndarray, is_kept: np.ndarray, count: int) -> np.ndarray:
-    """`[rows, count]`, the first marked items of each row; then -1."""
-    is_kept, first = (
-        is_kept & (is_kept.cumsum(axis=1) <= count),
-        np.full((len(items), count), -1, "i4"),
-    )
-    first[np.arange(count) < is_kept.sum(axis=1, keepdims=True)] = items[is_kept]
-    return first
-
-
-def _are_first(items: np.ndarray) -> np.ndarray:
-    """Which places of each row hold an item that no earlier place does."""
-    rows, width = np.arange(len(items))[:, None], items.shape[1]
-    ordered, places = np.divmod(np.sort(items.astype(int) * width + np.arange(width)), width)
-    are_first = np.empty(items.shape, bool)
-    are_first[rows, places] = np.diff(ordered, prepend=-1) > 0
-    return are_first

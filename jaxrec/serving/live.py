@@ -16,7 +16,7 @@ from jaxrec.base.query import SHORT_CAPACITY
 from jaxrec.io.folders import MANIFEST
 from jaxrec.recommender.notes import collecting_notes
 from jaxrec.recommender.recommender import Recommender, load
-from jaxrec.retrieval.ranker import DEPTHS
+from jaxrec.retrieval.candidates import DEPTHS
 from jaxrec.serving.stock import Stock
 
 _log = logging.getLogger(__name__)
