@@ -14,7 +14,7 @@ from jaxrec.base.packing import rounded
 from jaxrec.base.records import Training
 from jaxrec.ensemble.blending import Choice, blended, equally, no_worse_than
 from jaxrec.ensemble.budget import Speed, time_left
-from jaxrec.ensemble.features import item_statistics
+from jaxrec.ensemble.features import Returns, item_statistics
 from jaxrec.ensemble.members import is_small, unvalidated
 from jaxrec.ensemble.new_items import USUAL_LINE
 from jaxrec.ensemble.plan import Member, member, members_of, plan_text, ridge_among
@@ -87,13 +87,12 @@ def _choose(
         search.follow(planned)
     else:
         started = run.budget.spent()
-        simple = member(run.aim.simple_list)
-        simple = simple._replace(model=fit_member(simple, data, run).model)
+        simple = _simple_list(data, run, split)
         search.reserved = run.budget.spent() - started
         search.explore()
         search.kept.sort(key=lambda tried: -np.nan_to_num(tried.score))
         if not search.kept:
-            _log.warning(f"{_TOO_SMALL} Everyone will get the {simple.name} items.")
+            _log.warning(f"{_TOO_SMALL} Lists will be those of {simple.name}.")
             return equally([simple], run), []
     curve = max((tried.fit.training.curve for tried in search.kept), key=len)
     prune = not (planned or is_small(data) or run.aim.is_ordered)
@@ -105,6 +104,15 @@ def _choose(
     bands = split.bands(result.ndcg, result.task)
     training = Training(run.seed, 0, curve if len(curve) > 1 else (), bands, attempts)
     return result.choice._replace(training=training), result.kept
+
+
+def _simple_list(data: TrainingData, run: Run, split: ValidationSplit) -> Member:
+    """The one to beat, as it tunes itself."""
+    model = fit_member(member(run.aim.simple_list), data, run).model
+    if Returns().applies(run.aim, split):  # Its new items are the trend's, so it loses nothing.
+        again = member("buy_again", trend_half_life=model.options["half_life"])
+        model = fit_member(again, data, run).model
+    return member(model)
 
 
 def _affordable(data: TrainingData, run: Run) -> list[Member]:

@@ -1,5 +1,7 @@
 """`auto` on data with times."""
 
+import itertools
+
 import jax
 import numpy as np
 import pandas as pd
@@ -156,3 +158,14 @@ def test_a_new_feature_is_one_class_and_changes_no_saved_model(fitted, log, tmp_
     newer = jaxrec.fit(earlier(log), plan=PLAN)
     assert len(newer.state["blend"]["linear"]) == len(fitted.state["blend"]["linear"]) + 1
     assert len(newer.update(log.tail(20)).recommend(items=["staple 3"])) == 10
+
+
+def test_with_no_time_it_still_lists_what_is_trending_and_what_users_come_back_to(log):
+    hurried = jaxrec.fit(earlier(log), budget=1, clock=itertools.count(step=9).__next__)
+    for allow_seen, rival in [(False, "trending"), (True, "buy_again")]:
+        test = jaxrec.split(log, "time", allow_seen=allow_seen).test
+        ours, theirs = (
+            each.evaluate(test, allow_seen=allow_seen)["ndcg@10"]
+            for each in (hurried, jaxrec.fit(earlier(log), rival))
+        )
+        assert ours == pytest.approx(theirs, rel=0.05 if allow_seen else 1e-6)

@@ -46,6 +46,11 @@ class BuyAgain(Retrievable, DirectModel):
         ),
     ] = 0.0
 
+    trend_half_life: Annotated[
+        float,
+        option("a like's part in the trend halves in this many tenths", above=0, static=False),
+    ] = USUAL_HALF_LIFE
+
     def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
         settings = itertools.product(
             [self.half_life] if self.half_life else _HALF_LIVES,
@@ -60,7 +65,7 @@ class BuyAgain(Retrievable, DirectModel):
         return True
 
     def solve(self, data: TrainingData, key: Array) -> State:
-        scores = trend(data.interactions, USUAL_HALF_LIFE)
+        scores = trend(data.interactions, self.trend_half_life)
         return {"trend": scores / scores.max()}
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
