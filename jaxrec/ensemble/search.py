@@ -3,8 +3,9 @@
 import dataclasses
 import logging
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from operator import methodcaller
 
 import jax
 import numpy as np
@@ -121,7 +122,7 @@ class Search:
         if kind.is_needed:
             return ""
         steps = min(self._steps(member, _FEWEST_EPOCHS), _FEWEST_STEPS)
-        if self.speed.fit_seconds(cost := member.model.cost(self.data), steps) > self._allowance(
+        if self.speed.fit_seconds(cost := self._cost(member.model), steps) > self._allowance(
             kind, member
         ):
             return _NO_TIME
@@ -214,7 +215,7 @@ class Search:
         """At the seconds of a trial."""
         steps = member.steps or max(self._steps(member, _USUAL_EPOCHS), _USUAL_STEPS)
         validations = _USUAL_VALIDATIONS if member.model.stops_early else 1
-        fitting = self.speed.fit_seconds(member.model.cost(self.data), steps)
+        fitting = self.speed.fit_seconds(self._cost(member.model), steps)
         return fitting + validations * self._validating
 
     def _seconds_left(self, latest: Trial) -> float:
@@ -223,6 +224,10 @@ class Search:
             self._guess(each) * (1 + self.refits * self._refit_share(each.model))
             for each in self._to_come
         )
+
+    @cached_property
+    def _cost(self) -> Callable[[Model], Cost]:
+        return cache(methodcaller("cost", self.data))
 
     @cached_property
     def speed(self) -> Speed:

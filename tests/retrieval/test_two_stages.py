@@ -151,3 +151,12 @@ def test_with_no_flag_a_large_catalogue_gets_a_vae_and_beats_its_cheapest_member
         for each in (fitted, jaxrec.fit(parts.train, "item_knn"))
     )
     assert ours > knn
+
+
+@pytest.mark.parametrize("name", ["svd", "graph_filter", "mf", "bpr", "cdae", "ncf", "mult_dae"])
+def test_any_model_with_vectors_can_be_given_an_index(reviews, name):
+    pytest.importorskip("faiss")
+    fitted = jaxrec.fit(reviews, name, epochs=5)
+    indexed = fitted.with_index(0.9)
+    both = fitted.recommend().merge(indexed.recommend(), on=["user", "item"])
+    assert indexed.index_recall > 0.87 and len(both) > 0.87 * 10 * len(fitted.user_ids)

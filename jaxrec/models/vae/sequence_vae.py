@@ -158,10 +158,12 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
 
     def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
         """From random vectors, it takes epochs to find out which items go together."""
-        if self.smoothing:
+        if self.smoothing and not overrides(self, ("init",), since="fit"):
             start, rng = self.init(jax.random.key(run.seed), data), np.random.default_rng(run.seed)
             vectors = _FIRST_LENGTH * smoothed_vectors(data.likes, self.latent, self.smoothing, rng)
-            run = dataclasses.replace(run, start=start | {"items": vectors})
+            run = dataclasses.replace(
+                run, start=start | {"items": vectors.astype(start["items"].dtype)}
+            )
         return super().fit(data, run, validate)
 
     def steps_per_epoch(self, data: TrainingData) -> int:
