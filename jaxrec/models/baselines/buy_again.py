@@ -48,7 +48,7 @@ class BuyAgain(Retrievable, DirectModel):
 
     trend_half_life: Annotated[
         float,
-        option("a like's part in the trend halves in this many tenths", above=0, static=False),
+        option("that of a like in the trend", above=0, static=False),
     ] = USUAL_HALF_LIFE
 
     def fit(self, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
