@@ -50,7 +50,15 @@ def fit_ensemble(
 
     state, side, sides = {"blend": choice.blend}, SideFeatures(), []
     for number, each in enumerate(choice.members):
-        fit = _refit(trials.pop(0), data, run) if trials else _fit_anew(each, data, run, split)
+        if not trials and split and carries_on(each.model, data):
+            # In a resumed fit, its trial is read back from its checkpoint.
+            search = Search(data, run, split)
+            search.follow([planned[number] if planned else each._replace(steps=0)])
+            trials = search.kept
+        if trials:
+            fit = _refit(trials.pop(0), data, run)
+        else:
+            fit = fit_member(each, data, run.within(_seconds_to_refit(run)))
         state[f"member_{number}"] = fit.state
         side = fit.side if each.model.reads_text else side
         sides.append(fit.side)
@@ -141,14 +149,6 @@ def _refit(tried: Trial, data: TrainingData, run: Run) -> Fit:
             return fit
     _log.warning(f"The budget ran out, so {tried.member.name} has not seen the validation likes.")
     return tried.fit
-
-
-def _fit_anew(each: Member, data: TrainingData, run: Run, split: ValidationSplit | None) -> Fit:
-    """As a trial would be, so that a resumed fit ends as an unbroken one does."""
-    if split and split.rest is not data.interactions and carries_on(each.model, data):
-        fit = fit_member(each, data._replace(interactions=split.rest), run)
-        return Trial(each, fit, split.rest).brought_up_to(data, run).fit
-    return fit_member(each, data, run.within(_seconds_to_refit(run)))
 
 
 def _seconds_to_refit(run: Run) -> float:
