@@ -167,7 +167,7 @@ class Own(Scores):
 
 @dataclasses.dataclass(frozen=True)
 class Formula(Scores):
-    """Scores that rise with those of their parts."""
+    """Scores that rise with those of their parts. With no parts, they can only be sliced."""
 
     function: Callable[[Items], Array]
     parts: Sequence[Scores]

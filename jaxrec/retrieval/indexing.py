@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.retrievers import VectorSlices
 
 _USERS = 512
+# For each number of probes. The longest reaches past a reranker's candidates.
+_LENGTHS = (SHORT,), (LONG, 4 * LONG)
 # The number of clusters to read is chosen on some users, and must hold on others.
 _MARGIN = 0.4
 
@@ -30,16 +33,19 @@ def build_index(ranker: Ranker, everyone: Queries, recall: float) -> Index:
         for number, part in enumerate(ranker.parts.scores)
         if isinstance(part, Products)
     }
-    exact = dataclasses.replace(ranker, is_exact=True).lists(queries, LONG).items
+    exact = dataclasses.replace(ranker, is_exact=True).lists(queries, _LENGTHS[-1][-1]).items
     index = Index(clusters, probes := np.ones(2, np.int32), np.array(recall), np.array(math.nan))
     indexed, most = dataclasses.replace(ranker, index=index), max(map(np.max, clusters.values()))
 
-    def measured(rows: slice, length: int) -> float:
-        found, wanted = indexed.lists(queries[rows], length).items, exact[rows, :length]
-        return float((wanted[:, :, None] == found[:, None]).any(axis=2)[wanted >= 0].mean())
+    def measured(rows: slice, lengths: Sequence[int]) -> float:
+        def share(length: int) -> float:
+            found, wanted = indexed.lists(queries[rows], length).items, exact[rows, :length]
+            return float(np.array(list(map(np.isin, wanted, found)))[wanted >= 0].mean())
+
+        return min(map(share, lengths))
 
     tuned, others = slice(_USERS // 2), slice(_USERS // 2, None)
-    for place, length in enumerate((SHORT, LONG)):
-        while probes[place] <= most and measured(tuned, length) < recall + _MARGIN * (1 - recall):
+    for place, lengths in enumerate(_LENGTHS):
+        while probes[place] <= most and measured(tuned, lengths) < recall + _MARGIN * (1 - recall):
             probes[place:] = math.ceil(1.5 * probes[place])
-    return index._replace(recall=np.array(min(measured(others, each) for each in (SHORT, LONG))))
+    return index._replace(recall=np.array(min(measured(others, each) for each in _LENGTHS)))

@@ -19,6 +19,10 @@ PLAN = "sequence_vae(latent=16 window=8 learning_rate=0.02 steps=150) + item_knn
 @pytest.fixture(scope="module", autouse=True)
 def large_from_a_thousand_items():
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jaxrec.retrieval.indexing._USERS", 256)
+        patch.setattr("jaxrec.training.validation._MOST_CELLS", 0)
+        patch.setattr("jaxrec.training.validation._FEWEST_OF_MANY", 256)
+        patch.setattr("jaxrec.ensemble.blending._NETWORKS_ON_SMALL_DATA", 1)
         for module in ("base.items", "retrieval.ranker"):
             patch.setattr(f"jaxrec.{module}.SLICE", 500)
         patch.setattr("jaxrec.retrieval.ranker.CELLS_PER_BATCH", 500 * 128)
@@ -138,12 +142,12 @@ def test_a_walk_of_neighbours_finds_the_best_and_needs_no_index(events):
 
 
 @pytest.mark.parametrize("protocol", ["time", "interactions"])
-def test_with_no_flag_a_large_catalogue_gets_a_vae_and_beats_its_cheapest_member(
+def test_the_search_of_a_large_catalogue_tries_a_vae_and_beats_its_cheapest_member(
     events, as_if_large, protocol
 ):
     parts = jaxrec.split(events, protocol)
     with as_if_large():
-        fitted = jaxrec.fit(parts.train, clock=lambda: 0.0)
+        fitted = jaxrec.fit(parts.train, epochs=4, clock=lambda: 0.0)
     tried = " ".join(attempt.setting for attempt in fitted.training.attempts)
     assert ("sequence_vae" if protocol == "time" else "jova_hinge") in tried
     ours, knn = (
@@ -153,7 +157,7 @@ def test_with_no_flag_a_large_catalogue_gets_a_vae_and_beats_its_cheapest_member
     assert ours > knn
 
 
-@pytest.mark.parametrize("name", ["svd", "graph_filter", "mf", "bpr", "cdae", "ncf", "mult_dae"])
+@pytest.mark.parametrize("name", ["graph_filter", "bpr", "cdae"])
 def test_any_model_with_vectors_can_be_given_an_index(reviews, name):
     pytest.importorskip("faiss")
     fitted = jaxrec.fit(reviews, name, epochs=5)

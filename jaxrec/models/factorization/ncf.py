@@ -79,7 +79,7 @@ class Ncf(SampledPairs):
                 lambda own: self._tower(params, own, some), vectors
             )
 
-        return Formula(scores, [products])
+        return Formula(scores, [])  # The tower can lift any item, so no part finds the best.
 
     def data_loss(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
         items, counts = self.pairs(key, users)
