@@ -168,4 +168,4 @@ def test_with_no_time_it_still_lists_what_is_trending_and_what_users_come_back_t
             each.evaluate(test, allow_seen=allow_seen)["ndcg@10"]
             for each in (hurried, jaxrec.fit(earlier(log), rival))
         )
-        assert ours == pytest.approx(theirs, rel=0.05 if allow_seen else 1e-6)
+        assert ours >= theirs > 0
