@@ -22,7 +22,7 @@ from jaxrec.base.model import Cost, DirectModel, Fit, State, TrainingData, Valid
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Factorized, overrides
 from jaxrec.data.timeline import weighted_likes
-from jaxrec.models.factorization.least_squares import Blocks, Pieces, refine, sweep, whiten
+from jaxrec.models.factorization.least_squares import Blocks, Factors, Pieces, refine, sweep
 from jaxrec.models.parts import host_rng, stored_or_folded
 from jaxrec.models.weighting import HalfLife, WeightPower, reads_weights
 from jaxrec.training.run import Budget, Run
@@ -71,26 +71,25 @@ class Ials(Factorized, DirectModel):
     def solve(self, data: TrainingData, key: Array, budget: Budget | None = None) -> State:
         likes = weighted_likes(data.interactions, self.weight_power, self.half_life)
         by_user, by_item = Blocks.of(likes), Blocks.of(sparse.csr_array(likes.T))
-        rng = host_rng(key)
-        users = jax.device_put(
-            0.01 * rng.standard_normal((likes.shape[0], self.latent), np.float32)
-        )
+        users = 0.01 * host_rng(key).standard_normal((likes.shape[0], self.latent), np.float32)
         items = np.zeros((likes.shape[1], self.latent), np.float32)
+        basis = np.eye(self.latent, dtype=np.float32)
+        factors = Factors(*jax.device_put((users, items, basis, basis)))
+        del users, items
         settings = self.regularization, self.confidence, _SWEEP_STEPS
         for done in range(1, self.sweeps + 1):
             relaxation = _RELAXATION if done > 1 else 1.0
-            items = sweep(by_item, items, users, *settings, relaxation)
+            factors = sweep(by_item, factors.swapped(), *settings, relaxation)
             if budget and budget.seconds < math.inf:
-                items.block_until_ready()
+                jax.block_until_ready(factors)
             is_last = done == self.sweeps or bool(budget and budget.left() < 0)
-            users = sweep(by_user, users, items, *settings, 1.0 if is_last else relaxation)
+            factors = sweep(by_user, factors.swapped(), *settings, 1.0 if is_last else relaxation)
             if is_last:
                 break
         if done < self.sweeps:
             _log.warning(f"The budget ran out after {done} of {self.sweeps} sweeps of ials.")
-        # Kept in the items' basis, which is all that folding in a new user needs.
-        users, items, _ = whiten(users, items, self.regularization)
-        return {"users": users, "items": items}
+        # They are left in the items' basis, which is all that folding in a new user needs.
+        return {"users": factors.own, "items": factors.other}
 
     def query_vectors(self, state: State, query: Query, key: Array) -> Array:
         def fold_in() -> Array:

@@ -69,29 +69,38 @@ class Blocks(NamedTuple):
         return cls(jax.device_put(numbers), pieces, jax.device_put(len(firsts) - 1))
 
 
-@jax.jit
-@jax.default_matmul_precision("highest")
-def whiten(own: Array, other: Array, regularization: float) -> tuple[Array, Array, Array]:
-    """Both sides in the other's basis, with their dot products unchanged, and the way back."""
-    identity = jnp.eye(other.shape[1], dtype=other.dtype)
-    root = jnp.linalg.cholesky(other.T @ other + regularization * identity)
-    back = jax.scipy.linalg.solve_triangular(root, identity, lower=True)
-    return own @ root, other @ back.T, back
+class Factors(NamedTuple):
+    """Both sides' vectors, in any basis that keeps their dot products."""
+
+    own: Array
+    other: Array
+    own_back: Array
+    """Takes `own` back to the basis in which weights are penalised."""
+    other_back: Array
+    """Likewise for `other`."""
+
+    def swapped(self) -> Self:
+        return type(self)(self.other, self.own, self.other_back, self.own_back)
 
 
 @jax.jit
 @jax.default_matmul_precision("highest")
 def sweep(
     blocks: Blocks,
-    own: Array,
-    other: Array,
+    factors: Factors,
     regularization: float,
     confidence: float,
     steps: int,
     relaxation: float = 1,
-) -> Array:
-    """`own`, with each row moved `relaxation` times as far as so many `steps` would take it."""
-    own, other, back = whiten(own, other, regularization)
+) -> Factors:
+    """Moves each row of `own` by `relaxation` times as far as so many `steps` would take it.
+
+    Both sides stay in the basis that it solves in, as going back would cost another product.
+    """
+    own, other, own_back, other_back = factors
+    root = jnp.linalg.cholesky(other.T @ other + regularization * own_back @ own_back.T)
+    back = jax.scipy.linalg.solve_triangular(root, jnp.eye(len(root), dtype=root.dtype), lower=True)
+    own, other = own @ root, other @ back.T
 
     def solve(block: Array, solved: Array) -> Array:
         numbers, pieces = jax.tree.map(lambda part: part[block], blocks[:2])
@@ -99,7 +108,8 @@ def sweep(
         vectors += relaxation * (refine(pieces, vectors, other, confidence, steps) - vectors)
         return solved.at[numbers].set(vectors, mode="drop")
 
-    return jax.lax.fori_loop(0, blocks.filled, solve, jnp.zeros_like(own)) @ back
+    solved = jax.lax.fori_loop(0, blocks.filled, solve, jnp.zeros_like(own))
+    return Factors(solved, other, back @ own_back, root.T @ other_back)
 
 
 def refine(likes: Pieces, start: Array, other: Array, confidence: float, steps: int) -> Array:
