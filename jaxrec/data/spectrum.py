@@ -14,10 +14,10 @@ _NEGLIGIBLE = 1e-6
 def leading_vectors(matrix: sparse.csr_array, count: int, rng: np.random.Generator) -> np.ndarray:
     """`[columns, count]`, the right singular vectors in order. Those past the rank are zero."""
     matrix = matrix.astype("f4")
-    turned, width = matrix.T.tocsr(), min(count + _SPARE, *matrix.shape)
+    transposed, width = matrix.T.tocsr(), min(count + _SPARE, *matrix.shape)
     basis = rng.standard_normal((matrix.shape[1], width), np.float32)
     for _ in range(_ITERATIONS):
-        basis = turned @ (matrix @ basis)
+        basis = transposed @ (matrix @ basis)
         powers, axes = _principal(basis)
         basis = basis @ (axes / np.sqrt(np.maximum(powers, 1e-30)))
     return basis @ _principal(matrix @ basis)[1][:, :count]
@@ -39,12 +39,13 @@ def smoothed_vectors(
     by_item, lengths = likes.T.tocsr(), np.maximum(likes.sum(axis=1), 1)[:, None]
     for _ in range(rounds):
         # The first term keeps a direction for an item that has no like.
-        vectors = _unit(1e-3 * vectors + by_item @ (likes @ vectors / lengths))
+        vectors = unit_rows(1e-3 * vectors + by_item @ (likes @ vectors / lengths))
         vectors -= vectors.mean(axis=0)
         powers, axes = _principal(vectors)  # Evened out, so that no few directions take over.
-        vectors = _unit(vectors @ (axes / np.sqrt(abs(powers) + 1e-3 * powers.mean() + 1e-12)))
+        vectors = unit_rows(vectors @ (axes / np.sqrt(abs(powers) + 1e-3 * powers.mean() + 1e-12)))
     return vectors
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Each at a length of 1, or 0 if it was."""
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

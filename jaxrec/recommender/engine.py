@@ -1,6 +1,5 @@
 """What a fitted model prepares, once and on first use, in order to answer quickly."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -76,9 +75,7 @@ class Engine:
     def _fallback(self) -> Any:
         return jax.device_get(self._fitted.fallback)
 
-    def neighbours(
-        self, items: np.ndarray, k: int, allowed: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def neighbours(self, items: np.ndarray, k: int, allowed: np.ndarray) -> Lists:
         return neighbours(self._similarities, self._trust, items, k, allowed)
 
     @cached_property

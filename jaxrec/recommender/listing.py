@@ -41,12 +41,6 @@ def recommendations(
     return (part(slice(start, start + size)) for start in range(0, len(queries) or 1, size))
 
 
-def all_neighbours(fitted: Fitted, engine: Engine, k: int, allowed: np.ndarray) -> pd.DataFrame:
-    parts = engine.neighbours(np.flatnonzero(fitted.rankable), k, allowed)
-    items, ranked, scores = map(np.concatenate, zip(*parts, strict=True))
-    return lines(fitted, ranked, scores, ("source", fitted.histories.item_ids.values[items]))
-
-
 def lines(
     fitted: Fitted,
     ranked: np.ndarray,

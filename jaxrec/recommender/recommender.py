@@ -23,7 +23,7 @@ from jaxrec.evaluation.tasks import Task, about_targets, build_task, check_ids, 
 from jaxrec.io import folders
 from jaxrec.options import checked
 from jaxrec.recommender.engine import USUAL_RECALL, Engine
-from jaxrec.recommender.listing import all_neighbours, lines, recommendations
+from jaxrec.recommender.listing import lines, recommendations
 from jaxrec.recommender.notes import note
 from jaxrec.recommender.queries import (
     NEW_USER,
@@ -252,10 +252,11 @@ class Recommender(Fitted):
         )
         allowed = self.rankable if allowed is None else allowed & self.rankable
         if item is None:
-            return all_neighbours(self, self._engine, k, allowed)
+            lists = self._engine.neighbours(items := np.flatnonzero(self.rankable), k, allowed)
+            return lines(self, *lists, ("source", self.item_ids.values[items]))
         with blaming("item"):
             require_rankable(self, items := np.array([one_item(self, item)]))
-        return lines(self, *next(self._engine.neighbours(items, k, allowed))[1:])
+        return lines(self, *self._engine.neighbours(items, k, allowed))
 
     def explain(
         self,

@@ -41,23 +41,33 @@ def in_batches(compute: Callable[[Batch], Any], queries: Queries, cells: int) ->
     """
     if not len(queries):
         return jax.tree.map(lambda part: part[:0], in_batches(compute, queries.blank_one(), cells))
-    size = min(
-        max(CELLS_PER_BATCH // cells, 1), _MOST_QUERIES, 1 << (len(queries) - 1).bit_length()
-    )
+    size, usual = batch_size(len(queries), cells), 0.0
+    if len(queries) > size:  # Each capacity is compiled for, so all but the heaviest share one.
+        starts = np.arange(0, len(queries), size)
+        usual = np.quantile(np.add.reduceat(queries.history.lengths, starts), 0.9)
 
-    def run(start: int, usual: float = 0) -> Any:
-        rows = slice(start, start + size)
+    def run(rows: slice) -> Any:
         some = queries if len(queries) <= size else queries[rows]
-        results = compute(Batch(some, some.padded(size, usual), rows, {}))
-        return jax.tree.map(lambda part: np.asarray(part)[: len(some)], results)
+        return compute(Batch(some, some.padded(size, usual), rows, {}))
 
-    if len(queries) <= size:
-        return run(0)
-    starts = np.arange(0, len(queries), size)
-    # Each capacity is compiled for, so all but the heaviest batches share one.
-    usual = np.quantile(np.add.reduceat(queries.history.lengths, starts), 0.9)
-    first = run(0, usual)  # Alone, so that it is compiled once.
+    return in_parts(run, len(queries), size)
+
+
+def batch_size(rows: int, cells: int) -> int:
+    return min(max(CELLS_PER_BATCH // cells, 1), _MOST_QUERIES, 1 << (rows - 1).bit_length())
+
+
+def in_parts(compute: Callable[[slice], Any], rows: int, size: int) -> Any:
+    """Joins the arrays that `compute` gives for each `size` rows, without any padding."""
+
+    def run(start: int) -> Any:
+        results = compute(slice(start, start + size))
+        return jax.tree.map(lambda part: np.asarray(part)[: rows - start], results)
+
+    first = run(0)  # Alone, so that it is compiled once.
+    if rows <= size:
+        return first
     # On a CPU, one batch's `top_k` leaves cores free for the other's products.
     with ThreadPoolExecutor(2) as pool:
-        others = pool.map(lambda start: run(start, usual), starts[1:])
+        others = pool.map(run, range(size, rows, size))
         return jax.tree.map(lambda *parts: np.concatenate(parts), first, *others)

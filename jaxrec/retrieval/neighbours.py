@@ -1,8 +1,7 @@
 """How alike a model finds two items, and each item's nearest neighbours."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import partial
 from typing import Self
 
@@ -13,13 +12,13 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.histories import UserHistories
+from jaxrec.data.spectrum import unit_rows
 from jaxrec.ranking import top_k
-from jaxrec.retrieval.batches import in_batches
-from jaxrec.retrieval.rules import top_places
-from jaxrec.retrieval.scorer import Scorer
+from jaxrec.retrieval.batches import batch_size, in_batches, in_parts
+from jaxrec.retrieval.rules import Lists
+from jaxrec.retrieval.scorer import Scorer, in_full_precision
 from jaxrec.text.attributes import Attributes
 
-_CELLS_AT_ONCE, _MOST_AT_ONCE = 1 << 23, 256
 _SHRINKAGE = 5
 Rows = Callable[[np.ndarray], np.ndarray]
 """Gives `[some items, all items]`, the similarity of each of some items to every other."""
@@ -36,8 +35,7 @@ class Cosines:
     @classmethod
     def of(cls, vectors: np.ndarray, is_liked: np.ndarray, attributes: Attributes | None) -> Self:
         vectors = attributes.filled_in(vectors, is_liked) if attributes else vectors
-        centred = vectors - vectors[is_liked].mean(axis=0)  # What all share is only popularity.
-        unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
+        unit = unit_rows(vectors - vectors[is_liked].mean(axis=0))  # All share only popularity.
         return cls(unit.astype(np.float32), is_liked, attributes.rows if attributes else None)
 
     def __call__(self, items: np.ndarray) -> np.ndarray:
@@ -56,7 +54,7 @@ def by_scores(scorer: Scorer, histories: UserHistories) -> Rows:
         queries, catalogue = histories.lone_likes(items), len(histories.item_ids)
         scores = np.array(in_batches(lambda batch: scorer(batch.query), queries, catalogue))
         scores[np.arange(len(items)), items] = 0
-        return scores / np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-12)
+        return unit_rows(scores)
 
     return rows
 
@@ -68,32 +66,26 @@ def trust_in(likes: np.ndarray) -> np.ndarray:
 
 def neighbours(
     rows: Rows, trust: np.ndarray, items: np.ndarray, k: int, allowed: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Some of the items at a time, with their neighbours and scores as `top_k` gives them."""
+) -> Lists:
+    """The allowed items that are most like each of `items`."""
     if len(items) == 1:
-        scores = np.where(allowed, rows(items)[0] * trust, -np.inf)
-        scores[items] = -np.inf
-        best = top_places(scores, k)
-        yield items, best[None], scores[best][None]
-        return
-    size = int(np.clip(_CELLS_AT_ONCE // len(allowed), 1, min(len(items), _MOST_AT_ONCE)))
-    vectors = None
+        scores = np.where(allowed, rows(items) * trust, -np.inf)
+        scores[:, items] = -np.inf
+        return Lists.best_of(scores, k)
+    size, vectors = batch_size(len(items), len(allowed)), None
     if isinstance(rows, Cosines) and rows.features is None:
         vectors = jax.device_put(rows.vectors)
 
-    def part(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        padded = np.resize(some := items[start : start + size], size)  # One shape is compiled once.
+    def part(some: slice) -> Lists:
+        padded = np.resize(items[some], size)  # One shape is compiled once.
         scores = rows(padded) if vectors is None else _products(vectors, padded)
-        best, values = _nearest(scores, trust, padded, allowed, k)
-        return some, np.asarray(best)[: len(some)], np.asarray(values)[: len(some)]
+        return Lists(*_nearest(scores, trust, padded, allowed, k))
 
-    yield part(0)
-    with ThreadPoolExecutor(2) as pool:  # One part's `top_k` leaves a core free for the other.
-        yield from pool.map(part, range(size, len(items), size))
+    return in_parts(part, len(items), size)
 
 
 @jax.jit
-@jax.default_matmul_precision("highest")
+@in_full_precision
 def _products(vectors: Array, items: Array) -> Array:
     return vectors[items] @ vectors.T
 
