@@ -1,4 +1,4 @@
-"""The items to be scored: all of them, a slice of the catalogue, or each user's candidates."""
+"""The items to be scored: all of them, a slice, a subset, or each user's candidates."""
 
 import dataclasses
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrec.blocks import Nonzeros
@@ -57,6 +58,23 @@ class Slice(Items):
 
 
 @dataclasses.dataclass(frozen=True)
+class Subset(Items):
+    """The same items for every user."""
+
+    numbers: Array
+    """`[count]`, ascending."""
+
+    def __call__(self, array: Array, axis: int) -> Array:
+        return jnp.take(array, self.numbers, axis, mode="clip")
+
+    def within(self, entries: Nonzeros) -> Nonzeros:
+        size = len(self.numbers)
+        places = jnp.searchsorted(self.numbers, entries.columns).clip(max=size - 1)
+        values = entries.values * (self.numbers[places] == entries.columns)
+        return Nonzeros(entries.rows, places, values, (entries.shape[0], size))
+
+
+@dataclasses.dataclass(frozen=True)
 class Candidates(Items):
     """Some distinct items for each user."""
 
@@ -96,6 +114,12 @@ class Candidates(Items):
         values = jnp.where(self.valid, values, 0)
         mean = values.sum(axis=1, keepdims=True) / jnp.maximum(self.valid.sum(1, keepdims=True), 1)
         return jnp.where(self.valid, values - mean, 0)
+
+
+def sample_of(catalogue: int, count: int) -> Subset:
+    """Always the same items, so that what is estimated from them does not vary."""
+    drawn = np.random.default_rng(0).choice(catalogue, min(count, catalogue), replace=False)
+    return Subset(jnp.asarray(np.sort(drawn)))
 
 
 def over_slices(step: Callable[[_T, Slice], _T], carry: _T, items: int) -> _T:

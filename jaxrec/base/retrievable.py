@@ -10,7 +10,7 @@ from jax import Array
 from jaxrec.base.items import ALL, Candidates, Items
 from jaxrec.base.model import Gaussian, Model, State
 from jaxrec.base.query import Query
-from jaxrec.base.scores import Formula, Products, Scores, Whole
+from jaxrec.base.scores import Products, Scanned, Scores, Whole
 
 
 class Retrievable(Model):
@@ -72,9 +72,8 @@ def overrides(model: Model, methods: tuple[str, ...], since: str) -> bool:
 
 def _of_function(function: Callable[[Items], Array]) -> Scores:
     """A plain function takes the same items for every user."""
-    return Formula(
-        lambda items: (
-            items.among(function(ALL)) if isinstance(items, Candidates) else function(items)
-        ),
-        [],
-    )
+
+    def scores(items: Items) -> Array:
+        return items.among(function(ALL)) if isinstance(items, Candidates) else function(items)
+
+    return Scanned(scores)

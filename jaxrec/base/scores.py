@@ -12,10 +12,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from jaxrec.base.items import ALL, Candidates, Items, Slice, is_large, over_slices
+from jaxrec.base.items import ALL, Candidates, Items, Slice, is_large, over_slices, sample_of
 from jaxrec.blocks import Nonzeros
 
 # Each like may gather a row as long as the catalogue, so only a few are held at once.
@@ -126,12 +125,12 @@ class Products(Scores):
                 return jax.nn.logsumexp(self(ALL), axis=1, keepdims=True)
             if not (isinstance(items, Candidates) and is_large(catalogue)):
                 return exact
-            drawn = np.sort(
-                np.random.default_rng(0).choice(catalogue, _SAMPLED_ITEMS, replace=False)
+            sample = sample_of(catalogue, _SAMPLED_ITEMS)
+            weight = math.log(catalogue / len(sample.numbers))
+            _, is_counted = items.locate(
+                jnp.arange(batch)[:, None], jnp.tile(sample.numbers, (batch, 1))
             )
-            sample, weight = jnp.tile(drawn, (batch, 1)), math.log(catalogue / _SAMPLED_ITEMS)
-            _, is_counted = items.locate(jnp.arange(batch)[:, None], sample)
-            others = jnp.where(is_counted, -jnp.inf, self(Candidates(sample)) + weight)
+            others = jnp.where(is_counted, -jnp.inf, self(sample) + weight)
             own = jnp.where(items.valid, self(items), -jnp.inf)
             return jax.nn.logsumexp(jnp.hstack([own, others]), axis=1, keepdims=True)
 
@@ -166,8 +165,20 @@ class Own(Scores):
 
 
 @dataclasses.dataclass(frozen=True)
+class Scanned(Scores):
+    """Scores that can be worked out for any items, but whose best are found only by trying each."""
+
+    function: Callable[[Items], Array]
+    among: Array | None = None
+    """`[items]`, marks the only items that are worth trying; None for all."""
+
+    def __call__(self, items: Items) -> Array:
+        return self.function(items)
+
+
+@dataclasses.dataclass(frozen=True)
 class Formula(Scores):
-    """Scores that rise with those of their parts. With no parts, they can only be sliced."""
+    """Scores that rise with those of their parts."""
 
     function: Callable[[Items], Array]
     parts: Sequence[Scores]
@@ -184,6 +195,10 @@ class Formula(Scores):
         if not any(part.shortlisting for part in self.parts):
             return []
         return [source for part in self.parts for source in part.shortlisting or part.sources]
+
+
+def is_full_scan(source: Scores) -> bool:
+    return isinstance(source, Scanned) and source.among is None
 
 
 def for_everyone(scores: Array, batch: int) -> Stored:

@@ -22,7 +22,7 @@ from jaxrec.base.model import (
 from jaxrec.base.query import Query
 from jaxrec.base.registry import MODELS
 from jaxrec.base.retrievable import Retrievable, scores_of
-from jaxrec.base.scores import Formula, Scores
+from jaxrec.base.scores import Formula, Scores, is_full_scan
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble.blend import Blend, with_states
 from jaxrec.ensemble.fitting import fit_ensemble
@@ -117,6 +117,8 @@ class Auto(Retrievable):
 
 
 def _for_some_users(users: Array, theirs: Scores, others: Scores) -> Scores:
+    """Those users have no likes, so a part that scans by their likes has nothing to find."""
+    parts = [each for each in theirs.sources if not is_full_scan(each)] or [theirs]
     return Formula(
-        lambda items: jnp.where(users[:, None], theirs(items), others(items)), [others, theirs]
+        lambda items: jnp.where(users[:, None], theirs(items), others(items)), [others, *parts]
     )

@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrec.base.items import ALL, Candidates, Items
+from jaxrec.base.items import Candidates, Items, is_large
 from jaxrec.base.model import Model, OffersSignals, State
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import scores_of
-from jaxrec.base.scores import Own, Scores, Whole
+from jaxrec.base.scores import Own, Scores, Whole, is_full_scan
 from jaxrec.blocks import set_cells
 from jaxrec.ensemble import reranker
 from jaxrec.ensemble.features import Trends, features_named
@@ -41,15 +41,18 @@ class Blend(Scores):
         # One lead would miss what is trending.
         by_member = [_signals(model, part, query, key) for model, part in members]
         further = [each.sources(state, query) for each in features_named(state)]
-        return cls(by_member, [s for some in by_member + further for s in some], state, query)
+        lead, *others = (scores for some in by_member + further for scores in some)
+        if is_large(query.history.shape[1]):  # Those that would be slow only rescore.
+            others = [each for each in others if not any(map(is_full_scan, each.sources))]
+        return cls(by_member, [lead, *others], state, query)
 
     @property
     def sources(self) -> Sequence[Scores]:
-        return _sources(self.by_member[0][0])
+        return self.by_member[0][0].sources
 
     @property
     def shortlisting(self) -> Sequence[Scores]:
-        return [source for each in self.proposers for source in _sources(each)]
+        return [source for each in self.proposers for source in each.sources]
 
     def describe(self, items: Items) -> tuple[Candidates, Candidates, Array]:
         """The candidates' places among `items`, their numbers, and the reranker's inputs."""
@@ -128,10 +131,6 @@ def with_states(models: Iterable[Model], state: State) -> list[tuple[Model, Stat
 
 def is_timed(state: State) -> bool:
     return Trends.name in state
-
-
-def _sources(scores: Scores) -> Sequence[Scores]:
-    return scores.sources or [Whole(scores(ALL))]
 
 
 def _signals(model: Model, state: State, query: Query, key: Array) -> list[Scores]:

@@ -26,6 +26,7 @@ from jaxrec.losses import multinomial_nll
 from jaxrec.ranking import top_k
 from jaxrec.retrieval.batches import Batch, in_batches
 from jaxrec.retrieval.ranker import Ranker
+from jaxrec.retrieval.rules import Rules
 from jaxrec.retrieval.scorer import Scorer, in_full_precision
 from jaxrec.training.devices import agreed
 
@@ -66,7 +67,9 @@ class RerankerData:
         ranker = Ranker(Scorer(model, state, jax.random.key(seed)), task.queries)
 
         def described(batch: Batch) -> tuple[Array, Array, Array]:
-            items = ranker.proposers.candidates(batch, VALIDATION_K) if ranker.retrieves else None
+            if not ranker.retrieves:
+                return _described(ranker.scorer, batch.query, None)
+            items = ranker.proposers.candidates(batch, VALIDATION_K, Rules())
             return _described(ranker.scorer, batch.query, items)
 
         items, features, owners = in_batches(described, task.queries, ranker.cells)

@@ -106,7 +106,12 @@ def _next_item(data: TrainingData) -> list[Member]:
 def _ridge(data: TrainingData) -> list[Member]:
     """It applies if the tables say anything about taste."""
     side = SideFeatures().with_attributes(data.interactions)
-    return [member("feature_ridge")] if side.user_attributes or side.item_attributes else []
+    if not (side.user_attributes or side.item_attributes):
+        return []
+    # Spreading a history takes a row as long as the catalogue.
+    return [
+        member("feature_ridge", spread=0) if is_large(data.shape[1]) else member("feature_ridge")
+    ]
 
 
 def _reader(data: TrainingData) -> list[Member]:

@@ -10,32 +10,35 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrec.base.items import ALL, Candidates
+from jaxrec.base.items import SLICE, Candidates, Items
 from jaxrec.base.model import Fit, Params, State
-from jaxrec.base.scores import Formula, Scores, Whole
+from jaxrec.base.query import Query
+from jaxrec.base.scores import Formula, Scanned, Scores
 from jaxrec.ensemble import reranker
 from jaxrec.ensemble.cross_validation import RerankerData
 from jaxrec.evaluation.tasks import Task
 from jaxrec.models.linear.feature_ridge import standardized_scores
-from jaxrec.ranking import top_k
 from jaxrec.retrieval.batches import Batch, in_batches
+from jaxrec.retrieval.exact import Filters, running_top
 from jaxrec.retrieval.scorer import Scorer
+from jaxrec.training.validation import validation_users
 
 USUAL_LINE = 1.5, -4.0
 """The slope and the intercept, when there is nothing to validate on."""
-_USERS, _BEST_ITEMS, _FEWEST_NEW_LIKES = 5000, 50, 100
+_BEST_ITEMS, _FEWEST_NEW_LIKES = 50, 100
 _LEAST_SLOPE = 0.1
 
 
 def with_new_items_placed(scores: Scores, by_features: Scores, state: State) -> Scores:
-    slope, intercept = state["blend"]["new_items"]
-    new = Whole(
-        jnp.where(
-            state["is_new"], slope * standardized_scores(by_features(ALL)) + intercept, -jnp.inf
-        )
-    )
+    (slope, intercept), is_new = state["blend"]["new_items"], state["is_new"]
+    fits = standardized_scores(by_features, len(is_new))
+
+    def logits(items: Items) -> Array:
+        return jnp.where(items(is_new, 0), slope * fits(items) + intercept, -jnp.inf)
+
     return Formula(
-        lambda items: jnp.where(items(state["is_new"], 0), new(items), scores(items)), [scores, new]
+        lambda items: jnp.where(items(is_new, 0), logits(items), scores(items)),
+        [scores, Scanned(logits, is_new)],
     )
 
 
@@ -45,19 +48,16 @@ def fit_line(
     """The slope and the intercept. The users of `task` are the first of `data`."""
     from scipy import optimize, special  # Slow to import, and ranking needs neither.
 
-    task, users = task[np.arange(count := min(_USERS, len(task.queries)))], slice(count)
+    count = min(validation_users(len(is_new)), len(task.queries))
+    task, users = task[np.arange(count)], slice(count)
     are_enough = task.targets[:, np.flatnonzero(is_new)].nnz >= _FEWEST_NEW_LIKES
     pool = jnp.asarray(is_new if are_enough and data.items is not None else ~is_new)
     score = Scorer(ridge.model, ridge.state, jax.random.key(0))
 
     def best(batch: Batch) -> tuple[Array, Array]:
-        return top_k(
-            batch.exclude.mask_seen(standardized_scores(score(batch.query))),
-            _BEST_ITEMS,
-            where=pool,
-        )
+        return _best_by_features(score, batch.query, Filters(batch.exclude, pool))
 
-    items, fits = in_batches(best, task.queries, len(is_new))
+    items, fits = in_batches(best, task.queries, min(len(is_new), 2 * SLICE))
     is_listed, fits = items >= 0, np.where(items >= 0, fits, 0)
     new_hits = (task.targets[np.arange(count)[:, None], items.clip(0)].toarray() != 0) & is_listed
     logits = reranker.logits(blend, data.features[users], jnp.ones(len(data.owners)))
@@ -74,3 +74,9 @@ def fit_line(
 
     line = optimize.minimize(loss, USUAL_LINE, bounds=[(_LEAST_SLOPE, None), (None, None)]).x
     return jnp.asarray(line, jnp.float32)
+
+
+@jax.jit
+def _best_by_features(ridge: Scorer, query: Query, filters: Filters) -> tuple[Array, Array]:
+    fits = standardized_scores(ridge.scores(query), query.history.shape[1])
+    return running_top(Scanned(fits), _BEST_ITEMS, filters)

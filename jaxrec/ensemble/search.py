@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxrec.base.items import is_large
 from jaxrec.base.model import Cost, Model, TrainingData
-from jaxrec.base.records import VALIDATION_K, VALIDATION_USERS, Attempt
+from jaxrec.base.records import VALIDATION_K, Attempt
 from jaxrec.data.timeline import USUAL_HALF_LIFE
 from jaxrec.ensemble import plan
 from jaxrec.ensemble.budget import Speed, time_left
@@ -163,7 +163,7 @@ class Search:
 
     @property
     def _validating(self) -> float:
-        return self._scoring(validation_users(VALIDATION_USERS, self.data.shape[1]))
+        return self._scoring(validation_users(self.data.shape[1]))
 
     def _steps(self, member: Member, epochs: int) -> int:
         model = member.model

@@ -9,7 +9,7 @@ import numpy as np
 from jaxrec.base.items import is_large
 from jaxrec.base.model import item_vectors
 from jaxrec.base.query import SHORT_CAPACITY
-from jaxrec.base.scores import Products, Whole
+from jaxrec.base.scores import Products
 from jaxrec.errors import InputError
 from jaxrec.recommender.storage import Fitted
 from jaxrec.retrieval.index import Index, has_faiss
@@ -52,7 +52,7 @@ class Engine:
         """An accelerator reads all the vectors sooner than a CPU searches them."""
         if not (is_large(len(self._histories.item_ids)) and jax.default_backend() == "cpu"):
             return False
-        return self.ranker.parts.has(Products) and not self.ranker.parts.has(Whole)
+        return self.ranker.parts.has(Products) and not self.ranker.parts.need_every_item
 
     def compile(self) -> None:
         """Does now what one user's list may not need, so that no later one waits for it."""

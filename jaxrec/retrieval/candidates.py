@@ -6,22 +6,28 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
+from jax import Array
 
 from jaxrec.base.query import Queries, Query
-from jaxrec.base.scores import Products, Scores
+from jaxrec.base.scores import Neighbours, Products, Scores, Whole, is_full_scan
+from jaxrec.data.item_sets import ItemSets
 from jaxrec.retrieval.batches import Batch
 from jaxrec.retrieval.index import ClusteredVectors, ClusterSearch, Index
 from jaxrec.retrieval.retrievers import (
     OwnItems,
     StoredLists,
     VectorSlices,
+    items_to_scan,
     request_of,
     retriever_of,
 )
+from jaxrec.retrieval.rules import Rules
 from jaxrec.retrieval.scorer import Scorer, in_full_precision
 
 DEPTHS = 32, 128, 1024
 """How many items a part may be asked for. Each is compiled for, and a longer list is exact."""
+MOST_OWN = 8192
+"""A user's own `only` items are all candidates, unless they are more than this."""
 _SHORTLIST = 384
 """How many candidates a reranker is offered, from which it takes its own."""
 
@@ -51,6 +57,16 @@ class Parts(NamedTuple):
     def has(self, *kinds: type) -> bool:
         return any(isinstance(part, kinds) for part in self.scores)
 
+    @property
+    def need_every_item(self) -> bool:
+        """Whether some part's best are found only by scoring the whole catalogue."""
+        return self.has(Whole) or any(map(is_full_scan, self.scores))
+
+    @property
+    def can_be_sliced(self) -> bool:
+        """Whether a slice of the catalogue can be scored without the rest."""
+        return not (self.shortlisting or self.has(Neighbours, Whole))
+
 
 class Proposers:
     def __init__(self, scorer: Scorer, parts: Parts, index: Index | None) -> None:
@@ -63,11 +79,16 @@ class Proposers:
             for number, part in enumerate(parts.scores)
         ]
         self._popular = None if fallback is None else StoredLists(np.asarray(fallback)[None])
+        self._scanned = jax.device_put(list(map(items_to_scan, parts.scores)))
 
-    def candidates(self, batch: Batch, count: int, allowed: np.ndarray | None = None) -> Any:
+    def requests(self, batch: Batch) -> list[Any]:
+        """The users' side of each part."""
+        return jax.tree.map(np.asarray, _requests(self._scorer, batch.query, self._scanned))
+
+    def candidates(self, batch: Batch, count: int, rules: Rules) -> Any:
         """The numbers of `Candidates`, among which are each user's `count` best allowed items."""
         (_, sources, shortlisting), queries, groups = self._parts, batch.queries, []
-        requests = jax.tree.map(np.asarray, requests_of(self._scorer, batch.query))
+        requests, allowed = self.requests(batch), rules.allowed
         probes = self._index.probes_for(count, allowed is not None) if self._index else 0
 
         def retrieved(part: int, depth: int, allowed: Any) -> np.ndarray:
@@ -95,6 +116,8 @@ class Proposers:
             depth = next(each for each in DEPTHS if each >= count)
             depth *= 1 if len(sources) == 1 else 4  # The best of a sum may lead no part.
             groups.append(merged(sources, depth * len(sources), depth, allowed))
+        if rules.own is not None:
+            groups.append(_in_rows(rules.own, queries.history.catalogue))
         items = np.hstack(groups)
         items = np.sort(np.where(_are_first(items), items, -1) if len(groups) > 1 else items)
         return items[np.minimum(np.arange(batch.height), len(items) - 1)]
@@ -102,8 +125,16 @@ class Proposers:
 
 @jax.jit
 @in_full_precision
-def requests_of(scorer: Scorer, query: Query) -> list[Any]:
-    return [request_of(part) for part in Parts.of(scorer.scores(query)).scores]
+def _requests(scorer: Scorer, query: Query, scanned: Sequence[Array | None]) -> list[Any]:
+    return list(map(request_of, Parts.of(scorer.scores(query)).scores, scanned))
+
+
+def _in_rows(own: ItemSets, catalogue: int) -> np.ndarray:
+    """Each query's own items, then -1, in one of a few widths."""
+    width = next(each for each in (*DEPTHS, MOST_OWN) if each >= own.lengths.max())
+    rows = np.full((len(own.lengths), width), -1, np.int32)
+    rows[np.arange(width) < own.lengths[:, None]] = np.where(own.items < catalogue, own.items, -1)
+    return rows
 
 
 def _first_of(items: np.ndarray, is_kept: np.ndarray, count: int) -> np.ndarray:

@@ -9,7 +9,6 @@ import numpy as np
 from jaxrec.base.query import Queries
 from jaxrec.base.scores import Products
 from jaxrec.retrieval.batches import in_batches
-from jaxrec.retrieval.candidates import requests_of
 from jaxrec.retrieval.index import LONG, SHORT, Index, clusters_of
 from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.retrievers import VectorSlices
@@ -25,9 +24,7 @@ def build_index(ranker: Ranker, everyone: Queries, recall: float) -> Index:
     """One that finds that share of the exact lists, or as nearly as reading all of it does."""
     active = np.random.default_rng(0).permutation(np.flatnonzero(~everyone.blank))
     queries = everyone[np.resize(active, _USERS)]
-    requests = in_batches(
-        lambda batch: requests_of(ranker.scorer, batch.query), queries, ranker.cells
-    )
+    requests = in_batches(ranker.proposers.requests, queries, ranker.cells)
     clusters = {
         str(number): clusters_of(VectorSlices.of(part), requests[number])
         for number, part in enumerate(ranker.parts.scores)

@@ -13,9 +13,9 @@ import numpy as np
 from jaxrec.base.items import SLICE, is_large
 from jaxrec.base.query import Queries
 from jaxrec.base.retrievable import Factorized
-from jaxrec.base.scores import Neighbours, Products, Whole
+from jaxrec.base.scores import Products
 from jaxrec.retrieval.batches import CELLS_PER_BATCH, Batch, in_batches
-from jaxrec.retrieval.candidates import DEPTHS, Parts, Proposers
+from jaxrec.retrieval.candidates import DEPTHS, MOST_OWN, Parts, Proposers
 from jaxrec.retrieval.exact import Filters, best_for_many, best_for_one
 from jaxrec.retrieval.index import Index
 from jaxrec.retrieval.rules import Lists, Rules
@@ -56,7 +56,8 @@ class Ranker:
 
     def _lists(self, queries: Queries, k: int, rules: Rules, count: int) -> Lists:
         catalogue = queries.history.catalogue
-        if retrieves := self.retrieves and rules.own is None and count <= DEPTHS[-1]:
+        has_few_own = rules.own is None or rules.own.lengths.max(initial=0) <= MOST_OWN
+        if retrieves := self.retrieves and has_few_own and count <= DEPTHS[-1]:
             best, cells = self._from_candidates, self.cells
         elif self._takes_slices(len(queries), count):
             best, cells = partial(self._from_all, in_slices=True), SLICE
@@ -70,7 +71,10 @@ class Ranker:
         lists, offered = in_batches(chosen, queries, cells)
         if not (retrieves or rules.steps) or not (is_short := lists.items[:, -1] < 0).any():
             return lists
-        has_more = (offered < _eligible(queries, rules.allowed)) & (retrieves | (offered == count))
+        may_have_missed = retrieves & ~rules.are_limited(len(queries))
+        has_more = (offered < _eligible(queries, rules.allowed)) & (
+            may_have_missed | (offered == count)
+        )
         if len(rows := np.flatnonzero(is_short & has_more)):
             more = self._lists(queries[rows], k, rules[rows], _GROWTH * count)
             lists = Lists(*map(np.array, lists))  # Those of one batch cannot be written to.
@@ -83,13 +87,12 @@ class Ranker:
         if self.is_exact or self.index or not is_large(self.example.history.catalogue):
             return bool(self.index) and not self.is_exact
         parts = self.parts
-        are_mere_vectors = parts.has(Products) and not (parts.shortlisting or parts.has(Neighbours))
-        return bool(parts.scores) and not (are_mere_vectors or parts.has(Whole))
+        return not (parts.need_every_item or (parts.has(Products) and parts.can_be_sliced))
 
     @property
     def cells(self) -> int:
         """The numbers that are held for one query."""
-        is_narrow = self.retrieves and not self.parts.has(Whole)
+        is_narrow = self.retrieves and not self.parts.need_every_item
         return 2 * SLICE if is_narrow else self.example.history.catalogue
 
     def _takes_slices(self, users: int, count: int) -> bool:
@@ -98,7 +101,7 @@ class Ranker:
             is_large(catalogue := self.example.history.catalogue)
             and users * catalogue > CELLS_PER_BATCH
             and 4 * count <= SLICE
-            and not (self.parts.shortlisting or self.parts.has(Neighbours, Whole))
+            and self.parts.can_be_sliced
             and all(leaf.is_fully_replicated for leaf in jax.tree.leaves(self.scorer.state))
         )
 
@@ -129,11 +132,10 @@ class Ranker:
         )
 
     def _from_candidates(self, batch: Batch, count: int, rules: Rules) -> Lists:
-        items = self.proposers.candidates(batch, count, rules.allowed)
+        items = self.proposers.candidates(batch, count, rules)
         scores = np.asarray(self.scorer(batch.query, items, NEARLY_ZERO))[: len(batch.queries)]
         items = items[: len(scores)]
-        passes = (items >= 0) & ~batch.queries.exclude.holds(items)
-        passes = passes if rules.allowed is None else passes & rules.allowed[items]
+        passes = (items >= 0) & ~batch.queries.exclude.holds(items) & rules.admit(items)
         places, scores = Lists.best_of(np.where(passes, scores, -np.inf), count)
         return Lists(np.where(places < 0, -1, np.take_along_axis(items, places, 1)), scores)
 
@@ -148,6 +150,7 @@ class Ranker:
 
 def _eligible(queries: Queries, allowed: np.ndarray | None) -> np.ndarray:
     """How many items each query could be given."""
+    exclude = queries.exclude
     if allowed is None:
-        return queries.exclude.catalogue - queries.exclude.lengths
-    return np.count_nonzero(allowed) - queries.exclude.count(allowed)
+        return exclude.catalogue - exclude.lengths
+    return np.count_nonzero(allowed) - exclude.count(allowed)

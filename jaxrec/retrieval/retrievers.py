@@ -9,12 +9,13 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxrec.base.scores import Neighbours, Own, Products, Scores, Stored, Whole
+from jaxrec.base.items import ALL, Subset
+from jaxrec.base.scores import Neighbours, Own, Products, Scanned, Scores, Stored
 from jaxrec.data.events import stable_order
 from jaxrec.data.item_sets import ItemSets
 from jaxrec.retrieval.batches import Batch
 from jaxrec.retrieval.exact import Filters, running_top
-from jaxrec.retrieval.rules import top_places
+from jaxrec.retrieval.rules import Lists, top_places
 from jaxrec.retrieval.scorer import in_full_precision
 
 
@@ -28,7 +29,8 @@ class Retriever(Protocol):
         """
 
 
-def request_of(source: Scores) -> Any:
+def request_of(source: Scores, scanned: Array | None) -> Any:
+    """`scanned` is what `items_to_scan` gives."""
     match source:
         case Products():
             return source.users, source.bias and source.bias.lists
@@ -36,8 +38,14 @@ def request_of(source: Scores) -> Any:
             return source.likes.values
         case Stored():
             return source.lists
-    assert isinstance(source, Whole)
-    return source.scores
+    return source(ALL if scanned is None else Subset(scanned))
+
+
+def items_to_scan(source: Scores) -> np.ndarray | None:
+    """Their numbers, if the best of `source` are found by scoring only some items."""
+    if not isinstance(source, Scanned) or source.among is None:
+        return None
+    return np.flatnonzero(source.among) if source.among.any() else np.zeros(1, int)
 
 
 def retriever_of(source: Scores) -> Retriever:
@@ -51,7 +59,7 @@ def retriever_of(source: Scores) -> Retriever:
             return OwnItems()
         case Stored():
             return StoredLists(np.atleast_3d(source.table)[..., source.column])
-    return WholeRows()
+    return Scan(items_to_scan(source))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -149,15 +157,19 @@ class StoredLists:
         return found
 
 
-class WholeRows:
+class Scan(NamedTuple):
+    """Its request is the score of each of `items`, or else of all."""
+
+    items: np.ndarray | None
+
     def retrieve(
         self, request: Any, batch: Batch, count: int, allowed: np.ndarray | None
     ) -> np.ndarray:
-        found = np.full((len(batch.queries), wanted := with_spares(count, batch)), -1)
-        for listed, row in zip(found, request, strict=False):
-            best = top_places(row if allowed is None else np.where(allowed, row, -np.inf), wanted)
-            listed[: len(best)] = best
-        return found
+        scores, items = request[: len(batch.queries)], self.items
+        if allowed is not None:
+            scores = np.where(allowed if items is None else allowed[items], scores, -np.inf)
+        places = Lists.best_of(scores, with_spares(count, batch)).items
+        return places if items is None else np.where(places < 0, -1, items[places])
 
 
 def with_spares(count: int, batch: Batch) -> int:

@@ -79,6 +79,17 @@ class Rules:
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return self if self.own is None else dataclasses.replace(self, own=self.own[rows])
 
+    def are_limited(self, queries: int) -> np.ndarray:
+        """Which queries have their `own` items."""
+        return np.zeros(queries, bool) if self.own is None else self.own.lengths > 0
+
+    def admit(self, items: np.ndarray) -> np.ndarray:
+        """Which of `[queries, count]` items pass the filters."""
+        passes = np.ones(items.shape, bool) if self.allowed is None else self.allowed[items]
+        if self.own is None:
+            return passes
+        return passes & (self.own.holds(items) | ~self.are_limited(len(items))[:, None])
+
     def select(self, found: Lists, k: int) -> Lists:
         if not self.steps:
             return Lists(found.items[:, :k], found.scores[:, :k])

@@ -55,12 +55,9 @@ class ValidationSplit(NamedTuple):
         task, _ = build_task(
             UserHistories.of(self.rest, model, side, self.rest.protocol), self.targets, self.history
         )
-        return task.sample(
-            validation_users(
-                model.options.get("validation_users", VALIDATION_USERS), self.rest.shape[1]
-            ),
-            np.random.default_rng(0),
-        )
+        most = model.options.get("validation_users", VALIDATION_USERS)
+        most = validation_users(self.rest.shape[1]) if most == VALIDATION_USERS else most
+        return task.sample(most, np.random.default_rng(0))
 
     def ndcg_by_user(self, model: Model, state: State, task: Task, seed: int) -> np.ndarray:
         score = Scorer(
@@ -82,9 +79,9 @@ class ValidationSplit(NamedTuple):
         return dataclasses.replace(fit.training, bands=self.bands(by_user, task))
 
 
-def validation_users(most: int, catalogue: int) -> int:
-    """In a huge catalogue there are fewer, as each may take milliseconds."""
-    return min(most, max(_MOST_CELLS // catalogue, _FEWEST_OF_MANY))
+def validation_users(catalogue: int) -> int:
+    """The usual number. In a huge catalogue there are fewer, as each may take milliseconds."""
+    return min(VALIDATION_USERS, max(_MOST_CELLS // catalogue, _FEWEST_OF_MANY))
 
 
 def settled_protocol(data: Interactions, protocol: str | None, validation: Validation) -> str:

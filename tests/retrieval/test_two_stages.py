@@ -112,11 +112,39 @@ def test_one_list_is_that_of_a_batch_and_survives_saving(fits, tmp_path):
     assert stranger == exact and fitted.with_index(1).index_recall is None
 
 
+def test_each_user_s_own_items_are_ranked_without_the_rest(fits, monkeypatch):
+    fitted, own = fits["ials"], {7: range(5, 900, 9), 8: [], 9: [1, 2]}
+    expected = fitted.with_index(1).recommend([7, 8, 9], only=own)
+    monkeypatch.delattr("jaxrec.retrieval.ranker.best_for_many")
+    assert_frame_equal(fitted.recommend([7, 8, 9], only=own), expected, rtol=1e-4)
+
+
+def test_tables_keep_the_index_and_rank_new_items_and_new_users(events):
+    pytest.importorskip("faiss")
+    tables = {
+        f"{role}_table": pd.DataFrame({role: ids, "kind": [f"k{n % TASTES}" for n in ids]})
+        for role, ids in [("item", range(ITEMS + 2 * TASTES)), ("user", range(1500))]
+    }
+    fitted = jaxrec.fit(events, plan=f"{PLAN} + feature_ridge(spread=0)", **tables)
+    new = range(ITEMS, ITEMS + 2 * TASTES)
+    assert fitted.index_recall > 0.93 and recall(fitted, 10) > 0.93
+    assert recall(fitted, 2, new) == 1
+    assert {item % TASTES for item, _ in fitted.recommend_one(7, k=2, only=new)} == {7}
+    assert {item % TASTES for item, _ in fitted.recommend_one(profile={"kind": "k3"}, k=5)} == {3}
+
+
 def test_an_update_keeps_an_index_that_knows_its_new_items(fits):
     night = pd.DataFrame({"user": range(0, 1200, TASTES), "item": ITEMS, "time": 10**6})
     updated = fits["ials"].update(night)
     assert updated.index_recall > 0.93
     assert ITEMS in dict(updated.recommend_one(1200))
+
+
+def test_an_update_gives_an_index_to_a_catalogue_that_has_become_large(events):
+    pytest.importorskip("faiss")
+    early = events.item % TASTES < 9
+    small = jaxrec.fit(events[early], "ials", latent=32, regularization=10)
+    assert small.index_recall is None and small.update(events[~early]).index_recall > 0.93
 
 
 def test_without_faiss_the_vectors_are_read_in_slices(fits, events, tmp_path, monkeypatch, caplog):

@@ -15,8 +15,8 @@ from jaxrec.base.config import Range, Space, option
 from jaxrec.base.items import ALL, Candidates, Items
 from jaxrec.base.model import Params, TrainingData
 from jaxrec.base.scores import (
-    Formula,
     Products,
+    Scanned,
     Scores,
 )
 from jaxrec.blocks import Block
@@ -79,7 +79,7 @@ class Ncf(SampledPairs):
                 lambda own: self._tower(params, own, some), vectors
             )
 
-        return Formula(scores, [])  # The tower can lift any item, so no part finds the best.
+        return Scanned(scores)  # The tower can lift any item, so no part finds the best.
 
     def data_loss(self, params: Params, vectors: Array, users: Block, key: Array) -> Array:
         items, counts = self.pairs(key, users)

@@ -10,7 +10,9 @@ with the table and not with its square. No item's own likes enter its score, so 
 are on one scale. A user with no likes is scored by a regression of likes on users' features.
 """
 
-from typing import Annotated, ClassVar
+import functools
+from collections.abc import Callable
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -19,14 +21,11 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.items import ALL
+from jaxrec.base.items import ALL, Candidates, Items, is_large, sample_of
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
-from jaxrec.base.scores import (
-    Scores,
-    Whole,
-    times_table,
-)
+from jaxrec.base.retrievable import Retrievable, scores_of
+from jaxrec.base.scores import Formula, Products, Scanned, Scores, for_everyone, times_table
 from jaxrec.blocks import Nonzeros
 from jaxrec.data.timeline import positions_within, weighted_likes
 from jaxrec.errors import InputError
@@ -37,11 +36,12 @@ from jaxrec.text.attributes import Attributes
 _MOST_TERMS, _TERMS_AT_ONCE = 48, 8
 _NEIGHBOURS, _SPREAD_TO = 100, 100
 _PROBES, _PROBES_AT_ONCE = 512, 128
+_SAMPLED_ITEMS = 2048
 _USER_PENALTIES = np.geomspace(1, 1e5, 21)
 _HALF_LIFE_FOR_NEW_USERS = 0.3
 
 
-class FeatureRidge(DirectModel):
+class FeatureRidge(Retrievable, DirectModel):
     """A ridge regression on the columns of an item table, a user table or both."""
 
     reads_tables = True
@@ -61,7 +61,8 @@ class FeatureRidge(DirectModel):
     ] = 0.75
 
     def cost(self, data: TrainingData) -> Cost:
-        return ItemKnn(neighbours=_NEIGHBOURS).cost(data)._replace(setup_seconds=4)
+        graph = ItemKnn(neighbours=_NEIGHBOURS).cost(data) if self.spread else Cost()
+        return graph._replace(setup_seconds=4)
 
     def solve(self, data: TrainingData, key: Array) -> State:
         users, items = data.side.user_attributes, data.side.item_attributes
@@ -93,41 +94,54 @@ class FeatureRidge(DirectModel):
         graph = ItemKnn(neighbours=_NEIGHBOURS, weight_power=0)
         return part | {"graph": graph.solve(data, key)} if self.spread else part
 
-    def by_items(self, part: State, likes: Nonzeros) -> Array:
-        """`[batch, items]`, the formula above."""
-        profile = _unit(part, likes)
+    def by_items(self, part: State, likes: Nonzeros) -> Scanned:
+        """The formula above."""
+        profiles = [_Profile.of(part, likes, 1)]
         if self.spread:
             items, values = top_k(
                 likes.mask_seen(times_table(likes, part["graph"])(ALL)), _SPREAD_TO
             )
             rows = jnp.repeat(jnp.arange(len(items)), items.shape[1])
             near = Nonzeros(rows, items.clip(0).ravel(), values.clip(0).ravel(), likes.shape)
-            profile = jax.tree.map(lambda a, b: a + self.spread * b, profile, _unit(part, near))
-        return _scores(part, *profile) * part["scales"]
+            profiles.append(_Profile.of(part, near, self.spread))
+        by_term = functools.reduce(jnp.add, (each.by_term for each in profiles))
+        users = part["weights"] * sum(each.vectors for each in profiles)
 
-    def score(self, state: State, query: Query, key: Array) -> Array:
+        def scores(items: Items) -> Array:
+            own = items(part["own"], 0) * sum(items.within(each.likes).dense for each in profiles)
+            total = _by_terms(part, by_term, items) + Products(users, part["vectors"])(items)
+            return (total - own) * items(part["scales"], 0)
+
+        return Scanned(scores)
+
+    def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         parts = self._parts(state, query, query.history)
-        return jnp.where(query.lengths[:, None] > 0, parts[0], parts[-1])
+        if len(parts) == 1:
+            return parts[0]
+        has_likes, (by_items, by_users) = query.lengths[:, None] > 0, parts
+        return Formula(lambda items: jnp.where(has_likes, by_items(items), by_users(items)), parts)
 
     def signals(self, state: State, query: Query, key: Array) -> list[Scores]:
-        own = Whole(self.score(state, query, key))
+        own = scores_of(self, state, query, key)
         if "items" not in state:
             return [own]
-        return [own, *map(Whole, self._parts(state, query, query.weighted(memory=2)))]
+        return [own, *self._parts(state, query, query.weighted(memory=2))]
 
-    def _parts(self, state: State, query: Query, likes: Nonzeros) -> list[Array]:
+    def _parts(self, state: State, query: Query, likes: Nonzeros) -> list[Scores]:
         """The scores by the items' features and by the users', as far as there are any."""
-        parts = [self.by_items(state["items"], likes)] if "items" in state else []
-        if "users" in state:
-            parts.append(state["users"]["base"] + query.attributes @ state["users"]["weights"])
+        parts: list[Scores] = [self.by_items(state["items"], likes)] if "items" in state else []
+        if users := state.get("users"):
+            assert query.attributes is not None
+            base = for_everyone(users["base"], len(query.user))
+            parts.append(Products(query.attributes, users["weights"], base, axis=1))
         return parts
 
 
-def standardized_scores(scores: Array) -> Array:
+def standardized_scores(scores: Scores, catalogue: int) -> Callable[[Items], Array]:
     """Each row standardised, and its long tail shortened so that it is about linear in log-odds."""
-    return jnp.arcsinh(
-        jax.nn.standardize(scores, variance=scores.var(1, keepdims=True), epsilon=1e-24)
-    )
+    usual = scores(sample_of(catalogue, _SAMPLED_ITEMS) if is_large(catalogue) else ALL)
+    mean, spread = usual.mean(1, keepdims=True), jnp.sqrt(usual.var(1, keepdims=True) + 1e-24)
+    return lambda items: jnp.arcsinh((scores(items) - mean) / spread)
 
 
 def _strongest(rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -142,30 +156,38 @@ def _strongest(rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     return terms, values
 
 
-def _profile(part: State, likes: Nonzeros) -> tuple[Array, Array, Array]:
-    """The sums of the liked items' terms and vectors, and what each item would add to itself."""
-    values = likes.values * part["values"][:, likes.columns]
-    by_term = jnp.zeros((len(part["vocabulary"]), likes.shape[0]))
-    by_term = by_term.at[part["terms"][:, likes.columns], likes.rows].add(values)
-    return by_term, likes @ part["vectors"], likes.dense
+class _Profile(NamedTuple):
+    """The sums of some liked items' terms and vectors."""
+
+    by_term: Array
+    """`[vocabulary, batch]`, so that whole rows are gathered."""
+    vectors: Array
+    likes: Nonzeros
+
+    @classmethod
+    def of(cls, part: State, likes: Nonzeros, length: float) -> Self:
+        """Scaled to one length, so that a long history and a short one weigh the same."""
+        values = likes.values * part["values"][:, likes.columns]
+        by_term = jnp.zeros((len(part["vocabulary"]), likes.shape[0]))
+        by_term = by_term.at[part["terms"][:, likes.columns], likes.rows].add(values)
+        vectors = likes @ part["vectors"]
+        squares = jnp.sum(by_term**2, axis=0) + vectors**2 @ part["weights"]
+        scale = length * jax.lax.rsqrt(abs(squares) + 1e-12)
+        scaled = likes.with_values(likes.values * scale[likes.rows])
+        return cls(by_term * scale, vectors * scale[:, None], scaled)
 
 
-def _unit(part: State, likes: Nonzeros) -> tuple[Array, ...]:
-    """`_profile`, scaled so that a long history and a short one weigh the same."""
-    by_term, vectors, own = _profile(part, likes)
-    scale = jax.lax.rsqrt(abs(jnp.sum(by_term**2, axis=0) + vectors**2 @ part["weights"]) + 1e-12)
-    return by_term * scale, vectors * scale[:, None], own * scale[:, None]
-
-
-def _scores(part: State, by_term: Array, vectors: Array, own: Array) -> Array:
-    """`[batch, items]`. The terms' part has the batch last, so that whole rows are gathered."""
+def _by_terms(part: State, by_term: Array, items: Items) -> Array:
+    terms, values = (items(part[name], 1) for name in ("terms", "values"))
+    if isinstance(items, Candidates):
+        return jnp.sum(values * by_term[terms, jnp.arange(by_term.shape[1])[:, None]], axis=0)
 
     def add(total: Array, some: tuple[Array, Array]) -> tuple[Array, None]:
         return total + sum(v[:, None] * by_term[t] for t, v in zip(*some, strict=True)), None
 
-    groups = (part[name].reshape(-1, _TERMS_AT_ONCE, own.shape[1]) for name in ("terms", "values"))
-    by_terms, _ = jax.lax.scan(add, jnp.zeros(own.shape[::-1]), (next(groups), next(groups)))
-    return by_terms.T + (part["weights"] * vectors) @ part["vectors"].T - part["own"] * own
+    count = terms.shape[1]
+    groups = terms.reshape(-1, _TERMS_AT_ONCE, count), values.reshape(-1, _TERMS_AT_ONCE, count)
+    return jax.lax.scan(add, jnp.zeros((count, by_term.shape[1])), groups)[0].T
 
 
 def _usual_sizes(part: State, is_liked: np.ndarray) -> np.ndarray:

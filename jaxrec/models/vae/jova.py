@@ -20,7 +20,7 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Space, option
-from jaxrec.base.items import Items
+from jaxrec.base.items import ALL, Items
 from jaxrec.base.model import FOR_TRAINING, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable, overrides, scores_of
@@ -268,9 +268,8 @@ class Jova(TextOptions, Retrievable, JointModel):
         scores = self._joint(state, query, scores_of(self.user_vae, state["user"], query, key))
         if "ridge" not in state:
             return scores
-        fits = (
-            standardized_scores(FeatureRidge().by_items(state["ridge"], query.history)) - _USUAL_FIT
-        )
+        by_ridge = FeatureRidge().by_items(state["ridge"], query.history)
+        fits = standardized_scores(by_ridge, len(state["newness"]))(ALL) - _USUAL_FIT
         factors = Whole(jnp.exp(self.feature_weight * state["newness"] * fits))
 
         def by_features(items: Items) -> Array:
