@@ -1,5 +1,6 @@
 """What a fitted model prepares, once and on first use, in order to answer quickly."""
 
+import logging
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,8 @@ from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.rules import Lists
 from jaxrec.retrieval.scorer import Scorer
 
+_log = logging.getLogger(__name__)
+
 USUAL_RECALL = 0.95
 
 
@@ -34,18 +37,35 @@ class Engine:
         self.ranker = Ranker(self.scorer, self._histories.everyone, index, is_exact)
         self._is_compiled = False
 
-    def index(self, recall: float) -> Index:
+    def index(self, recall: float) -> Index | None:
+        """One of that recall; None for an ensemble whose candidates do not come from vectors."""
         if recall == 1:
             return Index({}, np.zeros(2, np.int32), np.ones(()), np.ones(()))
         if not self.ranker.parts.has(Products):
+            if self.ranker.parts.shortlisting:
+                _log.info("No vectors are searched for this model's candidates. It needs no index.")
+                return None
             raise InputError(
                 f"An index needs scores that are made of dot products, and those of "
                 f"{self._fitted.name} are not. Fit a model with embeddings, such as ials."
             )
         if not has_faiss():
             raise InputError("An index needs faiss: pip install 'jaxrec[index]'.")
-        ranker = Ranker(self.scorer, self._histories.everyone)
-        return build_index(ranker, self._histories.everyone, recall)
+        everyone = self._histories.everyone
+        index = build_index(Ranker(self.scorer, everyone), everyone, recall)
+        _log.info(f"The index finds {index.recall:.1%} of the exact lists.")
+        return index
+
+    def worthwhile_index(self) -> Index | None:
+        if not self.gains_by_an_index:
+            return None
+        if not has_faiss():
+            _log.info("Its lists would be faster with an index: pip install 'jaxrec[index]'.")
+        elif (index := self.index(USUAL_RECALL)) and index.is_worthwhile:
+            return index
+        else:
+            _log.info("Its vectors form no clear clusters, so the model is left without an index.")
+        return None
 
     @property
     def gains_by_an_index(self) -> bool:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, NamedTuple, Self, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,7 @@ from jaxrec.training.devices import is_writer, require_own_process
 _log = logging.getLogger(__name__)
 
 _REFIT_AT = 0.25
+_R = TypeVar("_R", bound="Recommender")
 
 
 class Embeddings(NamedTuple):
@@ -103,7 +104,6 @@ class Recommender(Fitted):
         with embeddings, and is saved with them. `index_recall` is what it was measured to find.
         """
         index = self._engine.index(checked("recall", recall, float, above=0, most=1))
-        _log.info(f"The index finds {index.recall:.1%} of the exact lists.")
         return dataclasses.replace(self, index=index)
 
     @property
@@ -140,8 +140,8 @@ class Recommender(Fitted):
         require_own_process()
         tables = {"user": user_table, "item": item_table}
         result = updated(self, events, tables, titles, replace, reading)
-        if self.index and not result.index and (has_faiss() or self.index.aim == 1):
-            result = result.with_index(float(self.index.aim))
+        if not result.index:
+            result = self._indexed_likewise(result)
         if result.refit_is_due:
             _log.warning(
                 f"A refit is due: updates have added {result.added_share:.0%} to the events of "
@@ -402,6 +402,18 @@ class Recommender(Fitted):
         vars(changed)["_prepared"] = self._engine
         return changed
 
+    def _indexed_likewise(self, later: Self) -> Self:
+        """`later`, with the kind of index that was asked of this model, or that `fit` gives."""
+        aim, is_large = (
+            float(self.index.aim) if self.index else None,
+            self._engine.gains_by_an_index,
+        )
+        if aim is None and is_large:  # The fit found that none is of use.
+            return later
+        if aim is None or (aim == USUAL_RECALL and is_large):
+            return indexed_if_large(later)
+        return later.with_index(aim) if has_faiss() or aim == 1 else later
+
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
@@ -434,18 +446,10 @@ class Recommender(Fitted):
         )
 
 
-def indexed_if_large(fitted: Recommender) -> Recommender:
+def indexed_if_large(fitted: _R) -> _R:
     """With an index, if its lists would be slow without one."""
-    if not fitted._engine.gains_by_an_index:
-        return fitted
-    if not has_faiss():
-        _log.info("Its lists would be faster with an index: pip install 'jaxrec[index]'.")
-        return fitted
-    indexed = fitted.with_index()
-    if indexed.index and not indexed.index.is_worthwhile:
-        _log.info("Its vectors form no clear clusters, so the model is left without an index.")
-        return fitted
-    return indexed
+    index = fitted._engine.worthwhile_index()
+    return dataclasses.replace(fitted, index=index) if index else fitted
 
 
 def load(folder: str | os.PathLike[str], *, split_layers: bool | None = None) -> Recommender:

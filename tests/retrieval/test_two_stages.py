@@ -192,3 +192,10 @@ def test_any_model_with_vectors_can_be_given_an_index(reviews, name):
     indexed = fitted.with_index(0.9)
     both = fitted.recommend().merge(indexed.recommend(), on=["user", "item"])
     assert indexed.index_recall > 0.87 and len(both) > 0.87 * 10 * len(fitted.user_ids)
+
+
+def test_an_ensemble_that_searches_no_vectors_needs_no_index(reviews):
+    fitted = jaxrec.fit(
+        reviews, plan="item_knn + ials(latent=4)", protocol="interactions", validation=0
+    )
+    assert fitted.with_index().index_recall is None
