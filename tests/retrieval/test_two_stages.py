@@ -130,7 +130,11 @@ def test_tables_keep_the_index_and_rank_new_items_and_new_users(events):
     assert fitted.index_recall > 0.93 and recall(fitted, 10) > 0.93
     assert recall(fitted, 2, new) == 1
     assert {item % TASTES for item, _ in fitted.recommend_one(7, k=2, only=new)} == {7}
-    assert {item % TASTES for item, _ in fitted.recommend_one(profile={"kind": "k3"}, k=5)} == {3}
+    listed, exact = (
+        [item for item, _ in each.recommend_one(profile={"kind": "k3"})]
+        for each in (fitted, fitted.with_index(1))
+    )
+    assert listed == exact and np.median(np.array(listed) % TASTES) == 3
 
 
 def test_an_update_keeps_an_index_that_knows_its_new_items(fits):
