@@ -12,6 +12,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from jaxrec.base.items import is_large
 from jaxrec.base.query import SHORT_CAPACITY
 from jaxrec.io.folders import MANIFEST
 from jaxrec.recommender.notes import collecting_notes
@@ -129,9 +130,10 @@ def warmed(model: Recommender) -> Recommender:
         if model.model.personal:
             model.explain(liked, model.user_ids.listed[user])
     # In a large catalogue, so has each depth of retrieval, with a filter and without.
-    for length in (2, SHORT_CAPACITY + 2):
-        items = model.item_ids.values[np.argsort(-histories.like_counts)[:length]].tolist()
-        for k, exclude in itertools.product((*DEPTHS, DEPTHS[-1] + 1), (None, items)):
+    depths = (*DEPTHS, DEPTHS[-1] + 1) if is_large(len(model.item_ids)) or model.index else (1,)
+    popular = model.item_ids.values[np.argsort(-histories.like_counts)]
+    for items in (popular[:2].tolist(), popular[: SHORT_CAPACITY + 2].tolist()):
+        for k, exclude in itertools.product(depths, (None, items)):
             model.recommend_one(items=items, k=k, exclude=exclude)
         if model.model.personal:
             model.explain(liked, items=items)
