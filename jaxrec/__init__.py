@@ -34,8 +34,8 @@ if TYPE_CHECKING:
     from jaxrec.selection.results import Comparison
     from jaxrec.selection.tuning import Tuning, tune
     from jaxrec.serving.server import serve
+    from jaxrec.side import text_priors
     from jaxrec.text.profiles import Priors
-    from jaxrec.text.side import text_priors
     from jaxrec.training.devices import join_cluster
     from jaxrec.training.gradient import GradientModel
 
@@ -108,7 +108,7 @@ _HOMES = {
     "datasets.synthetic": ["synthetic_reviews", "synthetic_shop"],
     "datasets.yelp": ["yelp_restaurants"],
     "text.profiles": ["Priors"],
-    "text.side": ["text_priors"],
+    "side": ["text_priors"],
     "base.config": ["Range", "option"],
     "base.query": ["Query"],
     "base.model": ["DirectModel", "Gaussian", "Model", "TrainingData"],

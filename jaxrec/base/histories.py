@@ -16,9 +16,9 @@ from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.data.item_sets import ItemSets
 from jaxrec.data.timeline import Recency, Scales, positions_within, recency_of, scales_of
 from jaxrec.data.titles import Titles
+from jaxrec.side import SideFeatures
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
-from jaxrec.text.side import SideFeatures
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from jaxrec.base.scores import Scores
 from jaxrec.data.aims import AIMS, Aim
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 
 if TYPE_CHECKING:
     from jaxrec.training.run import Run

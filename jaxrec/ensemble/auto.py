@@ -30,7 +30,7 @@ from jaxrec.ensemble.new_items import with_new_items_placed
 from jaxrec.ensemble.plan import Member, members_of, plan_text, ridge_among
 from jaxrec.ensemble.updating import update_ensemble
 from jaxrec.errors import InputError
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.run import Run
 
 

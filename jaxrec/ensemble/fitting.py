@@ -20,7 +20,7 @@ from jaxrec.ensemble.new_items import USUAL_LINE
 from jaxrec.ensemble.plan import Member, member, members_of, plan_text, ridge_among
 from jaxrec.ensemble.search import Search
 from jaxrec.ensemble.trials import Trial, carries_on, fit_member
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.limits import has_room
 from jaxrec.training.run import Run
 from jaxrec.training.validation import ValidationSplit, validation_split

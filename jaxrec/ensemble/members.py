@@ -8,7 +8,7 @@ from jaxrec.base.items import is_large
 from jaxrec.base.model import TrainingData
 from jaxrec.data.aims import Aim
 from jaxrec.ensemble.plan import Member, member
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.text.tokens import tokenize
 
 _LARGE_SIDE, _MOST_FOR_DENSE_EASE, _MOST_NEIGHBOUR_CELLS = 16_000, 4096, 50_000_000

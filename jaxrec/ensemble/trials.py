@@ -7,7 +7,7 @@ from jaxrec.base.model import Earlier, Fit, Model, TrainingData
 from jaxrec.base.records import best_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble.plan import Member
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.fitting import fit_once, require_finite
 from jaxrec.training.gradient import GradientModel
 from jaxrec.training.run import Run

@@ -7,7 +7,7 @@ from jaxrec.base.model import Earlier, State, TrainingData, UpdatesQuickly
 from jaxrec.ensemble.features import item_statistics
 from jaxrec.ensemble.fitting import compact
 from jaxrec.ensemble.plan import Member
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.run import Run
 
 

@@ -8,8 +8,8 @@ from jaxrec.base.config import option
 from jaxrec.base.model import Model
 from jaxrec.data.interactions import Interactions
 from jaxrec.errors import InputError
+from jaxrec.side import SideFeatures, side_from_text
 from jaxrec.text.features import FeatureKind, Recipe
-from jaxrec.text.side import SideFeatures, side_from_text
 
 NeededFeatures = Annotated[FeatureKind, option("tfidf, word2vec or lda")]
 """The type of `text_features` in a model that has no meaning without profiles."""

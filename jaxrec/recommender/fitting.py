@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import optax
 
+from jaxrec.attributes.encoder import TableEncoder
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model
 from jaxrec.base.registry import DEFAULT_MODEL, ModelLike, configure, name_of
@@ -27,9 +28,8 @@ from jaxrec.options import as_text, checked
 from jaxrec.recommender.recommender import Recommender, indexed_if_large
 from jaxrec.recommender.storage import input_digests, stored_tables
 from jaxrec.retrieval.scorer import fallback_scores
-from jaxrec.text.attributes import TableEncoder
+from jaxrec.side import SideFeatures
 from jaxrec.text.profiles import Priors, Profiles
-from jaxrec.text.side import SideFeatures
 from jaxrec.training.checkpoints import Checkpoints
 from jaxrec.training.devices import require_own_process
 from jaxrec.training.fitting import fit_model

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from jaxrec.attributes.encoder import Attributes, TableEncoder
 from jaxrec.base.histories import UserHistories
 from jaxrec.base.model import Model, State
 from jaxrec.base.packing import packed, unpacked
@@ -33,7 +34,6 @@ from jaxrec.recommender.migrations import migrated
 from jaxrec.retrieval.columns import ItemColumns
 from jaxrec.retrieval.index import Index
 from jaxrec.schema.schema import Schema
-from jaxrec.text.attributes import Attributes, TableEncoder
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import TextReader
 from jaxrec.training.devices import Layout, device_memory

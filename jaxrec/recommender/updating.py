@@ -18,8 +18,8 @@ from jaxrec.data.titles import Titles, TitleSource, read_titles
 from jaxrec.errors import InputError, NoRows
 from jaxrec.recommender.storage import STOCK, Fitted, input_digests, stored_tables
 from jaxrec.retrieval.scorer import fallback_scores
+from jaxrec.side import SideFeatures
 from jaxrec.text.profiles import Profiles
-from jaxrec.text.side import SideFeatures
 from jaxrec.training.fitting import require_finite
 from jaxrec.training.run import Run
 from jaxrec.training.warm_start import lost_priors

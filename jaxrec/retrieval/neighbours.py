@@ -11,13 +11,13 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from jaxrec.attributes.encoder import Attributes
 from jaxrec.base.histories import UserHistories
 from jaxrec.data.spectrum import unit_rows
 from jaxrec.ranking import top_k
 from jaxrec.retrieval.batches import batch_size, in_batches, in_parts
 from jaxrec.retrieval.rules import Lists
 from jaxrec.retrieval.scorer import Scorer, in_full_precision
-from jaxrec.text.attributes import Attributes
 
 _SHRINKAGE = 5
 Rows = Callable[[np.ndarray], np.ndarray]

@@ -26,7 +26,7 @@ from jaxrec.selection.labels import labelled
 from jaxrec.selection.outcomes import Outcome, Store, outcome_of
 from jaxrec.selection.results import FILES, Comparison
 from jaxrec.selection.tuning import limits, tune
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.run import Budget, Clock, Run
 from jaxrec.training.validation import settled_protocol
 

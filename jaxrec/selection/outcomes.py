@@ -23,7 +23,7 @@ from jaxrec.io.atomic import replacing
 from jaxrec.reporting.lists import ListFacts, Sample
 from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.scorer import Scorer, fallback_scores
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.fitting import fit_model
 from jaxrec.training.run import Run
 

@@ -15,7 +15,7 @@ from jaxrec.data.splits import Validation
 from jaxrec.ensemble.auto import Auto
 from jaxrec.errors import Diverged, InputError
 from jaxrec.options import as_text, checked
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.fitting import fit_with_validation
 from jaxrec.training.run import Budget, Clock, Run
 from jaxrec.training.validation import settled_protocol, validation_split

@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxrec.attributes.encoder import Attributes
 from jaxrec.blocks import Block
-from jaxrec.text.attributes import Attributes
 from jaxrec.text.profiles import Profiles
 
 

@@ -11,7 +11,7 @@ from jaxrec.base.records import VALIDATION_K, best_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.splits import HeldOutLikes
 from jaxrec.errors import Diverged, InputError, OutOfMemory, is_out_of_memory
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.devices import agreed
 from jaxrec.training.limits import check_memory
 from jaxrec.training.run import Run

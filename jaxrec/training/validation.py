@@ -28,7 +28,7 @@ from jaxrec.evaluation.tasks import Task, build_task
 from jaxrec.options import checked
 from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.scorer import Scorer, fallback_scores, popularity
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.devices import agreed
 from jaxrec.training.run import Run
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import jaxrec
-from jaxrec.text.attributes import attributes_of
-from jaxrec.text.columns import fit_columns
+from jaxrec.attributes.columns import fit_columns
+from jaxrec.attributes.encoder import attributes_of
 
 EVENTS = pd.DataFrame({"user": [1, 1, 2], "sku": [7, 8, 8]})
 TABLE = pd.DataFrame(

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 import jaxrec
 from jaxrec.base.model import Cost
 from jaxrec.base.scores import Whole
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 
 pytestmark = pytest.mark.optimised
 

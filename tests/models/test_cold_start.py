@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import jaxrec
-from jaxrec.text.attributes import attributes_of
+from jaxrec.attributes.encoder import attributes_of
 
 PLAN = "ials(latent=8 regularization=15) + feature_ridge"
 SMALL = {"latent": 8, "learning_rate": 0.02, "steps": 150}

@@ -11,8 +11,8 @@ from jaxrec.base.model import TrainingData
 from jaxrec.base.query import Query
 from jaxrec.blocks import Nonzeros
 from jaxrec.retrieval.scorer import Scorer
+from jaxrec.side import SideFeatures
 from jaxrec.text.profiles import Profiles
-from jaxrec.text.side import SideFeatures
 from jaxrec.training.steps import directed, objective
 
 KEY = jax.random.key(0)

@@ -7,8 +7,8 @@ import pytest
 
 import jaxrec
 from jaxrec.models.vae.priors import covariance_of
+from jaxrec.side import SideFeatures
 from jaxrec.text.reader import VARIANCE_FLOOR
-from jaxrec.text.side import SideFeatures
 
 
 def test_a_preset_yields_to_an_option_and_is_not_inherited():

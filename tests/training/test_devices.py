@@ -14,7 +14,7 @@ from scipy import sparse
 
 import jaxrec
 from jaxrec.base.model import TrainingData
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.batching import stacked
 from jaxrec.training.devices import Layout
 from jaxrec.training.steps import advance, directed, objective, start

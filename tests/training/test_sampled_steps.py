@@ -12,7 +12,7 @@ import jaxrec
 from jaxrec import losses
 from jaxrec.blocks import Nonzeros
 from jaxrec.models.vae import likelihoods
-from jaxrec.text.side import SideFeatures
+from jaxrec.side import SideFeatures
 from jaxrec.training.sampled import ColumnSampler, SampledNonzeros
 from jaxrec.training.steps import objective
 from jaxrec.training.tables import adagrad, gathered, joined, separated

@@ -20,6 +20,7 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from jaxrec.attributes.encoder import Attributes
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.items import ALL, Candidates, Items, is_large, sample_of
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
@@ -31,7 +32,6 @@ from jaxrec.data.timeline import positions_within, weighted_likes
 from jaxrec.errors import InputError
 from jaxrec.models.linear.item_knn import ItemKnn
 from jaxrec.ranking import top_k
-from jaxrec.text.attributes import Attributes
 
 _MOST_TERMS, _TERMS_AT_ONCE = 48, 8
 _NEIGHBOURS, _SPREAD_TO = 100, 100

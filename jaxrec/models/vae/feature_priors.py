@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrec.attributes.encoder import Attributes
 from jaxrec.base.model import Gaussian, Params, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.models.parts import apply
 from jaxrec.networks import GaussianEncoder
-from jaxrec.text.attributes import Attributes
 
 # It sets how fast the prior is learned, beside an encoder whose input has unit length.
 _INPUT_SCALE = 3.0

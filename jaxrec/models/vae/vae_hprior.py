@@ -34,9 +34,9 @@ from jaxrec.models.vae.options import HPRIOR_NETWORK
 from jaxrec.models.vae.priors import covariance_of
 from jaxrec.models.vae.sampled_steps import rows_of
 from jaxrec.networks import GaussianEncoder
+from jaxrec.side import SideFeatures
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import group
-from jaxrec.text.side import SideFeatures
 from jaxrec.training.tables import Tables
 from jaxrec.training.trainable import Terms
 

@@ -8,8 +8,8 @@ import numpy as np
 from jaxrec.data.interactions import Interactions
 from jaxrec.models.vae.mult_vae import MultVae
 from jaxrec.models.vae.options import HPRIOR_NETWORK
+from jaxrec.side import SideFeatures
 from jaxrec.text.profiles import Profiles
-from jaxrec.text.side import SideFeatures
 
 
 class VaeRp(MultVae):

@@ -12,12 +12,12 @@ from typing import Self
 
 import numpy as np
 
+from jaxrec.attributes.encoder import Attributes, attributes_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.reading import Data, read
 from jaxrec.errors import InputError
 from jaxrec.io.names import usual_names
 from jaxrec.options import checked
-from jaxrec.text.attributes import Attributes, attributes_of
 from jaxrec.text.features import FeatureKind, Recipe, Reviews, fit_features
 from jaxrec.text.profiles import Priors, Profiles
 from jaxrec.text.reader import TextReader, group

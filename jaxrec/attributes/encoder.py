@@ -12,12 +12,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from jaxrec.attributes.columns import ColumnFeatures, fit_columns
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.side_tables import SideTable
 from jaxrec.data.spectrum import leading_vectors
 from jaxrec.schema.column import Typed
-from jaxrec.text.columns import ColumnFeatures, fit_columns
 
 _AXES, _PRIOR_WIDTH = 256, 128
 _FEWEST_SHARING = 0.25
