@@ -57,7 +57,7 @@ class TrainingData(NamedTuple):
         return self.interactions.shape
 
 
-class Earlier(NamedTuple):
+class BeforeUpdate(NamedTuple):
     """A model as it stood before an update. Its users and its items are the first of the new."""
 
     state: State
@@ -130,7 +130,7 @@ class Model(Config, abc.ABC):
     def fit(self, data: TrainingData, run: "Run", validate: Validate | None = None) -> Fit:
         """Learns from all of `data`. Given `validate`, it records the scores in its curve."""
 
-    def update(self, earlier: Earlier, data: TrainingData, run: "Run") -> State:
+    def update(self, earlier: BeforeUpdate, data: TrainingData, run: "Run") -> State:
         """The state for `data`, which has all the events. By default it is fitted afresh."""
         return self.fit(data._replace(new_share=0), run).state
 
@@ -193,7 +193,7 @@ class EmbedsItems(Protocol):
 
 @runtime_checkable
 class UpdatesQuickly(Protocol):
-    def update_quickly(self, earlier: Earlier, data: TrainingData, run: "Run") -> State:
+    def update_quickly(self, earlier: BeforeUpdate, data: TrainingData, run: "Run") -> State:
         """`update` for a member of an ensemble, which may give up some accuracy to save time."""
 
 

@@ -49,7 +49,7 @@ def demo(values: FlagValues) -> None:
 def sample(values: FlagValues, folder: str) -> None:
     """Write the exports of a made-up shop, to try the other commands on."""
     tables = {Path(folder, f"{n}.csv").expanduser(): t for n, t in jaxrec.synthetic_shop().items()}
-    for path in filter(Path.exists, tables):
+    if path := next(filter(Path.exists, tables), None):
         raise InputError(f"{path} exists. Name another folder.")
     for path, table in tables.items():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -123,7 +123,8 @@ def _filters(values: FlagValues, recommender: "jaxrec.Recommender") -> dict[str,
     for kind in ("only", "exclude"):
         typed, files = getattr(values, kind), getattr(values, f"{kind}_file")
         parts = [jaxrec.read_filter(file, kind, values.encoding or "utf-8") for file in files]
-        parts += [_names(typed, recommender)] * bool(typed)
+        if typed:
+            parts.append(_names(typed, recommender))
         if len(parts) > 1 and any(isinstance(part, dict) for part in parts):
             raise InputError(
                 f"A --{kind}_file with each user's own items must be the only --{kind}."

@@ -134,11 +134,8 @@ def backtests(
     else:
         share = min(windows * _TENTH, 0.5) if start is None else float(np.mean(times > start))
         inner = [share * (1 - number / windows) for number in range(start is not None, windows)]
-        edges = (
-            [start] * (start is not None)
-            + [latest_moment(data, s) for s in inner if 0 < s < 1]
-            + [np.inf]
-        )
+        edges = [] if start is None else [start]
+        edges += [*(latest_moment(data, s) for s in inner if 0 < s < 1), np.inf]
     for moment, until in itertools.pairwise(edges):
         if not (times[0] <= moment and ((times > moment) & (times <= until)).any()):
             raise InputError(

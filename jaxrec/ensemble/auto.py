@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxrec.base.config import option
 from jaxrec.base.model import (
-    Earlier,
+    BeforeUpdate,
     EncodesUsers,
     Fit,
     Gaussian,
@@ -79,7 +79,7 @@ class Auto(Retrievable):
         members, state, training, side = fit_ensemble(self.members, data, run)
         return Fit(self.replace(plan=members), state, training, side)
 
-    def update(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
+    def update(self, earlier: BeforeUpdate, data: TrainingData, run: Run) -> State:
         return update_ensemble(self.members, earlier, data, run)
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:

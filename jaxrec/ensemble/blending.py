@@ -21,7 +21,7 @@ from jaxrec.ensemble.reranker import LARGE, PLAIN, averaged, equal_sum, lead_alo
 from jaxrec.ensemble.search import Search, blend_users
 from jaxrec.ensemble.trials import Trial, fit_member
 from jaxrec.evaluation.tasks import Task, build_task
-from jaxrec.training.devices import agreed
+from jaxrec.training.devices import on_first_process
 from jaxrec.training.run import Run
 from jaxrec.training.validation import ValidationSplit, validation_split
 
@@ -61,7 +61,9 @@ def blended(search: Search, prune: bool) -> Blended:
     if len(kept) == 1 or data is None:
         return _alone(kept, split, run)
     ndcg = result.ndcg[: len(scored)]
-    _log.info(f"NDCG@{VALIDATION_K} {(score := agreed(float(ndcg.mean()))):.4f}: the blend.")
+    _log.info(
+        f"NDCG@{VALIDATION_K} {(score := on_first_process(float(ndcg.mean()))):.4f}: the blend."
+    )
     blend = _final_reranker(data := data.only(used), is_small(search.data))
     if ridge := _item_ridge([tried.fit for tried in kept]):
         blend["new_items"] = fit_line(ridge, data, blend, task, split.rest.likes.sum(axis=0) == 0)
@@ -80,7 +82,7 @@ def no_worse_than(simple: Member, result: Blended, search: Search, is_planned: b
     )
     # A blend knows the trend. A member alone does not, and may have won this stretch by luck.
     is_risky = len(result.kept) == 1 and run.aim.is_a_stretch
-    if agreed(gains.mean() > is_risky * 2 * gains.std() / len(gains) ** 0.5):
+    if on_first_process(gains.mean() > is_risky * 2 * gains.std() / len(gains) ** 0.5):
         return result
     _log.info(f"That does not beat {simple.text()}, so lists will be those of {simple.name}.")
     others = [each for each in result.kept if is_planned or serves_newcomers(each.member)]

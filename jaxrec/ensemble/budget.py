@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrec.base.model import Cost
-from jaxrec.training.devices import agreed
+from jaxrec.training.devices import on_first_process
 from jaxrec.training.run import Clock, Run
 
 _PRODUCTS = 4
@@ -62,4 +62,4 @@ def _rate(arrays: Any, clock: Clock) -> float:
     started = clock()
     for _ in range(_PRODUCTS):
         jax.block_until_ready(matrix @ matrix)
-    return agreed(2 * side**3 * _PRODUCTS / max(clock() - started, 1e-9))
+    return on_first_process(2 * side**3 * _PRODUCTS / max(clock() - started, 1e-9))

@@ -28,7 +28,7 @@ from jaxrec.retrieval.batches import Batch, in_batches
 from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.rules import Rules
 from jaxrec.retrieval.scorer import Scorer, in_full_precision
-from jaxrec.training.devices import agreed
+from jaxrec.training.devices import on_first_process
 
 _log = logging.getLogger(__name__)
 
@@ -165,7 +165,7 @@ def members_to_keep(
             break
         without = data.cross_validate(rest := used & (np.arange(len(used)) != number))
         # The loss decides, as NDCG is too noisy to show so small a difference.
-        keep = agreed(without.loss > result.loss) or serves_newcomers(member)
+        keep = on_first_process(without.loss > result.loss) or serves_newcomers(member)
         gain = result.ndcg.mean() - without.ndcg.mean()
         _log.info(
             f"{member.text()} adds {gain:+.4f} to the blend: {'kept' if keep else 'dropped'}."

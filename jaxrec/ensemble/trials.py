@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from jaxrec.base.model import Earlier, Fit, Model, TrainingData
+from jaxrec.base.model import BeforeUpdate, Fit, Model, TrainingData
 from jaxrec.base.records import best_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble.plan import Member
@@ -34,7 +34,7 @@ class Trial(NamedTuple):
         new = data._replace(
             side=self.fit.side, new_share=1 - len(self.data.events) / len(more.events)
         )
-        earlier = Earlier(self.fit.state, self.data.shape)
+        earlier = BeforeUpdate(self.fit.state, self.data.shape)
         state = model.update(earlier, new, run.for_steps(self.member.steps))
         require_finite(state)
         fit = self.fit._replace(state=run.layout(data.shape).for_scoring(state))

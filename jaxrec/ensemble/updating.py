@@ -1,9 +1,8 @@
 """Updating `auto`: its members learn from the new events, and its reranker stays as it is."""
 
-import dataclasses
 from collections.abc import Sequence
 
-from jaxrec.base.model import Earlier, State, TrainingData, UpdatesQuickly
+from jaxrec.base.model import BeforeUpdate, State, TrainingData, UpdatesQuickly
 from jaxrec.ensemble.features import item_statistics
 from jaxrec.ensemble.fitting import compact
 from jaxrec.ensemble.plan import Member
@@ -12,14 +11,13 @@ from jaxrec.training.run import Run
 
 
 def update_ensemble(
-    members: Sequence[Member], earlier: Earlier, data: TrainingData, run: Run
+    members: Sequence[Member], earlier: BeforeUpdate, data: TrainingData, run: Run
 ) -> State:
     old = earlier.state
     state = {"blend": old["blend"]} | item_statistics(data, old, "is_new" in old)
     for number, (_, model, steps) in enumerate(members):
         name, side = f"member_{number}", data.side if model.reads_text else SideFeatures()
-        side = dataclasses.replace(side, user_attributes=None, item_attributes=None)
-        own = data._replace(side=side.with_attributes_in([data.side] * model.reads_tables))
+        own = data._replace(side=side.with_attributes_in([data.side] if model.reads_tables else []))
         before = earlier._replace(state=old.get(name, {}))
         update = model.update_quickly if isinstance(model, UpdatesQuickly) else model.update
         state[name] = update(before, own, run.for_steps(steps))

@@ -104,7 +104,7 @@ def _described(fitted: Fitted, profile: Mapping[str, Any]) -> np.ndarray:
         )
     if not isinstance(profile, Mapping):
         raise InputError("profile must give a value for each of some columns, as in {'age': 30}.")
-    known, encoder = fitted.tables["user"].table.schema, fitted.encoders["user"]
+    known, encoder = fitted.side_tables["user"].table.schema, fitted.encoders["user"]
     for name in profile:
         if not known.named(str(name)):
             raise unknown("column", name, known.columns, of="the profile")

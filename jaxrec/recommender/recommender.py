@@ -91,7 +91,7 @@ class Recommender(Fitted):
         given = read_side_table(table, "item", self.rule_table_hint(), encoding, "rules")
         stock = kept.replaced(given) if (kept := self.table(STOCK)) else given
         return self._changed(
-            tables=self.tables | {STOCK: StoredTable(stock.to_bytes())},
+            side_tables=self.side_tables | {STOCK: StoredTable(stock.to_bytes())},
             titles=Titles.first_of(
                 self.item_ids, Titles.in_table(given, self.item_ids), self.titles
             ),

@@ -58,7 +58,7 @@ class Fitted:
     """A digest of the path of each file that it was fitted on, so that no output replaces one."""
     log: EventLog | None = None
     """What an update adds to. A folder of a format before 5 has none."""
-    tables: dict[str, StoredTable] = dataclasses.field(default_factory=dict)
+    side_tables: dict[str, StoredTable] = dataclasses.field(default_factory=dict)
     """The `user` table, the `item` table and the `STOCK`, as far as there are any."""
     encoders: dict[str, TableEncoder] = dataclasses.field(default_factory=dict)
     """For each of those that the model has learned from."""
@@ -75,7 +75,9 @@ class Fitted:
         """The features of all items, if the model has learned from them and some have no like."""
         if "item" not in self.encoders or self.histories.is_liked.all():
             return None
-        return self.encoders["item"].aligned(self.tables["item"].table, self.histories.item_ids)
+        return self.encoders["item"].aligned(
+            self.side_tables["item"].table, self.histories.item_ids
+        )
 
     @cached_property
     def rankable(self) -> np.ndarray:
@@ -92,14 +94,14 @@ class Fitted:
     @property
     def has_item_table(self) -> bool:
         """Whether it has one of its own, or one that only rules read."""
-        return "item" in self.tables or STOCK in self.tables
+        return "item" in self.side_tables or STOCK in self.side_tables
 
     @property
     def _item_tables(self) -> list[SideTable]:
         return [table for table in map(self.table, ("item", STOCK)) if table]
 
     def table(self, name: str) -> SideTable | None:
-        return self.tables[name].table if name in self.tables else None
+        return self.side_tables[name].table if name in self.side_tables else None
 
     def rule_table_hint(self) -> TableHint:
         """What is known of a table that is to replace some columns of the item table."""
@@ -162,7 +164,7 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields["encoders"][role], tree[f"{role}_encoder"] = encoder.to_parts()
     if fitted.index:
         tree["index"] = fitted.index._asdict()
-    tree["tables"] = {role: table.parquet for role, table in fitted.tables.items()}
+    tree["tables"] = {role: table.parquet for role, table in fitted.side_tables.items()}
     return fields, packed(flattened(tree))
 
 
@@ -226,7 +228,7 @@ def _require_registered(fields: dict[str, Any]) -> None:
     names = [fields["model"]]
     if names == ["auto"]:
         names = [name for name, _ in named_parts(fields["options"]["plan"])]
-    for name in (name for name in names if name not in MODELS):
+    if name := next((name for name in names if name not in MODELS), None):
         raise InputError(
             f"The model {name!r} is not registered, and loading never imports code by itself. "
             f"Import its class and call jaxrec.register({name!r}, TheClass) first, or install "

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jaxrec.base.histories import UserHistories
-from jaxrec.base.model import Earlier, TrainingData
+from jaxrec.base.model import BeforeUpdate, TrainingData
 from jaxrec.data.events import Events
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.nights import Joined, joined
@@ -74,7 +74,7 @@ def updated(
         "titles": _titles(fitted, data, titles, encoding),
         "inputs": tuple(dict.fromkeys(inputs)),
         "log": log.after_update(data),
-        "tables": stored | _stock(fitted, given["item"]),
+        "side_tables": stored | _stock(fitted, given["item"]),
     }
     if is_same:
         _log.info("There is nothing new to learn from.")
@@ -84,7 +84,7 @@ def updated(
     training = TrainingData(
         data, _side(fitted, data, added), log.protocol, len(added) / len(data.events)
     )
-    earlier = Earlier(fitted.state, before.likes.shape)
+    earlier = BeforeUpdate(fitted.state, before.likes.shape)
     state = fitted.model.update(earlier, training, run.for_steps(fitted.training.steps))
     require_finite(state)
     new_users, new_items = np.subtract(data.shape, earlier.shape)
@@ -136,7 +136,9 @@ def _merged(kept: SideTable | None, new: SideTable | None) -> SideTable | None:
 
 def _is_unchanged(fitted: Fitted, role: str, table: StoredTable) -> bool:
     """Whether the features that the model learns from are."""
-    return role not in fitted.encoders or np.array_equal(table.parquet, fitted.tables[role].parquet)
+    return role not in fitted.encoders or np.array_equal(
+        table.parquet, fitted.side_tables[role].parquet
+    )
 
 
 def _stock(fitted: Fitted, new: SideTable | None) -> dict[str, StoredTable]:
@@ -145,7 +147,7 @@ def _stock(fitted: Fitted, new: SideTable | None) -> dict[str, StoredTable]:
         return {}
     newer = [name for name in new.cells if stock.schema.named(name)] if new else []
     if not (new and newer):
-        return {STOCK: fitted.tables[STOCK]}
+        return {STOCK: fitted.side_tables[STOCK]}
     return {STOCK: StoredTable(stock.updated(new.only(newer)).to_bytes())}
 
 

@@ -19,7 +19,9 @@ def of_fit(name: str, training: Training) -> bytes | None:
     """A PNG of the training curve and of quality by history, if the fit validated anything."""
     if not training.bands:
         return None
-    drawings = [_attempts] * (len(training.attempts) > 1) + [_curve] * (len(training.curve) > 0)
+    drawings = [_attempts] if len(training.attempts) > 1 else []
+    if training.curve:
+        drawings.append(_curve)
     figure = _figure(4.6 * (len(drawings) + 1), 4)
     *panels, last = figure.subplots(1, len(drawings) + 1, squeeze=False)[0]
     for drawing, axes in zip(drawings, panels, strict=True):

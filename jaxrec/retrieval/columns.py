@@ -209,8 +209,8 @@ def _pairs(rule: Any, name: str, example: str) -> list[tuple[str, Any]]:
 
 def _tests(condition: Any) -> list[tuple[str, Any]]:
     tests = dict(condition) if isinstance(condition, Mapping) and condition else {"=": condition}
-    for test in tests.keys() - {"=", "!=", *_ORDERS}:
-        raise unknown("comparison", test, ["=", "!=", *_ORDERS])
+    if strangers := [test for test in tests if test not in ("=", "!=", *_ORDERS)]:
+        raise unknown("comparison", strangers[0], ["=", "!=", *_ORDERS])
     return list(tests.items())
 
 

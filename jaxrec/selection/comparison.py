@@ -94,9 +94,11 @@ def compare(
         task, _ = build_task(known, parts.test, parts.history, allow_seen)
         check_listable(task)
         seen_targets += task.counts()["seen_targets"]
-    simple = ["popular", "trending", *["buy_again"] * allow_seen]
-    simple = simple if runs[0].aim.is_ordered else []
-    simple += ["feature_ridge"] * bool(splits[0].train.user_table or splits[0].train.item_table)
+    simple = []
+    if runs[0].aim.is_ordered:
+        simple += ["popular", "trending", "buy_again"] if allow_seen else ["popular", "trending"]
+    if splits[0].train.user_table or splits[0].train.item_table:
+        simple.append("feature_ridge")
     bounds = None if trials is None and budget is None else {"trials": trials, "budget": budget}
 
     def fits(

@@ -26,8 +26,9 @@ def labelled(
         label: _parsed(m)
         for label, m in {**dict(zip(simple, simple, strict=True)), **models}.items()
     }
-    for label in options.keys() - parsed.keys() - {name_of(model) for model, _ in parsed.values()}:
-        raise unknown("model", label, parsed, of="this comparison")
+    names = {name_of(model) for model, _ in parsed.values()}
+    if strangers := options.keys() - parsed.keys() - names:
+        raise unknown("model", min(strangers), parsed, of="this comparison")
     given = {}
     for label in dict.fromkeys([*models, *simple]):
         model, own = parsed[label]

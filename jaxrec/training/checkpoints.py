@@ -44,7 +44,7 @@ class Checkpoints:
             _log.warning(f"{out} holds no unfinished fit, so this one starts from the beginning.")
         else:
             earlier = folders.read_fields(parts[0])["job"]
-            for name in (name for name in job if earlier.get(name) != job[name]):
+            if name := next((name for name in job if earlier.get(name) != job[name]), None):
                 raise InputError(
                     f"The unfinished fit in {out} has {name} {earlier.get(name)}, not {job[name]}. "
                     "Give the same data and settings, or leave out resume to start afresh."

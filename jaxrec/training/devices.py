@@ -68,14 +68,14 @@ def require_own_process() -> None:
         )
 
 
-def agreed(value: float) -> float:
+def on_first_process(value: float) -> float:
     """Process 0's value, so that all processes take the same turn."""
     if jax.process_count() == 1:
         return value
     return float(multihost_utils.broadcast_one_to_all(np.float32(value), is_source=is_writer()))
 
 
-def highest(number: int) -> int:
+def max_over_processes(number: int) -> int:
     """The highest that any process has."""
     if jax.process_count() == 1:
         return number

@@ -12,7 +12,7 @@ from jaxrec.data.interactions import Interactions
 from jaxrec.data.splits import HeldOutLikes
 from jaxrec.errors import Diverged, InputError, OutOfMemory, is_out_of_memory
 from jaxrec.side import SideFeatures
-from jaxrec.training.devices import agreed
+from jaxrec.training.devices import on_first_process
 from jaxrec.training.limits import check_memory
 from jaxrec.training.run import Run
 from jaxrec.training.validation import ValidationSplit, validation_split
@@ -60,7 +60,7 @@ def fit_with_validation(
 
     def validate(state: State) -> float:
         state = run.layout(data.shape).for_scoring(state)
-        return agreed(float(split.ndcg_by_user(model, state, task, run.seed).mean()))
+        return on_first_process(float(split.ndcg_by_user(model, state, task, run.seed).mean()))
 
     return _fitted(model, data, run, validate)
 

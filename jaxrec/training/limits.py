@@ -3,7 +3,7 @@
 from jaxrec.base.model import Cost, Model, TrainingData
 from jaxrec.base.registry import configure
 from jaxrec.errors import InputError
-from jaxrec.training.devices import Layout, agreed, device_memory, host_memory
+from jaxrec.training.devices import Layout, device_memory, host_memory, on_first_process
 
 GIB = 2**30
 
@@ -27,7 +27,7 @@ def check_memory(model: Model, data: TrainingData, layout: Layout) -> None:
 def has_room(cost: Cost, held: int = 0) -> bool:
     """Whether a fit leaves half the memory free, when other models hold `held` bytes."""
     needed, available = _tightest(cost._replace(memory=cost.memory + 2 * held), Layout())
-    return bool(agreed(needed < available / 2))
+    return bool(on_first_process(needed < available / 2))
 
 
 def _tightest(cost: Cost, layout: Layout) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from jaxrec.base.model import Params, TrainingData
 from jaxrec.base.records import VALIDATION_K, Point, best_of
 from jaxrec.errors import Diverged, InputError
 from jaxrec.training.batching import stacked
-from jaxrec.training.devices import agreed, highest
+from jaxrec.training.devices import max_over_processes, on_first_process
 from jaxrec.training.interrupts import deferred_interrupt
 from jaxrec.training.run import Run
 from jaxrec.training.steps import STEPS_PER_CALL, TrainState, advance, start
@@ -38,7 +38,7 @@ def train(
     validate: Callable[[Params], float] | None = None,
 ) -> Trained:
     """Trains for `steps` or, given `validate`, until that stops rising; its best is then kept."""
-    if run.optimizer and model.tables:
+    if run.optimizer and model.embedding_tables:
         raise InputError(
             "On data this large, steps update rows by Adagrad and cannot use your optimizer. "
             f"Leave it out, or set {model.exact_steps} for slower steps that can."
@@ -70,7 +70,9 @@ def train(
                 run.callback(trainer.done, metrics)
             if over:
                 trainer.finish()
-            stopped_by = highest(interrupt.number)  # A signal to any process stops them all.
+            stopped_by = max_over_processes(
+                interrupt.number
+            )  # A signal to any process stops them all.
             trainer.save(now=over or bool(stopped_by))
             if stopped_by:
                 interrupt.number = stopped_by
@@ -147,7 +149,7 @@ class _Trainer:
         """Writes a checkpoint if one is due."""
         checkpoints = self._run.checkpoints
         if checkpoints and (
-            now or agreed(time.monotonic() - self._saved_at >= checkpoints.seconds)
+            now or on_first_process(time.monotonic() - self._saved_at >= checkpoints.seconds)
         ):
             arrays = jax.tree.leaves((self._layout.to_host(self.state), self.best))
             fields = {"done": self.done, "curve": self.curve, "finished": not self.state}
@@ -156,7 +158,7 @@ class _Trainer:
 
     def _restore(self) -> None:
         saved = self._run.checkpoints and self._run.checkpoints.load(self._name)
-        if agreed(bool(saved)) != bool(saved):
+        if on_first_process(bool(saved)) != bool(saved):
             raise OSError("To resume, every process must see process 0's model folder.")
         if not saved:
             return

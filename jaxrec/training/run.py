@@ -11,7 +11,7 @@ from jaxrec.data.splits import HeldOutLikes, HeldOutUsers, Validation
 from jaxrec.errors import InputError
 from jaxrec.options import checked
 from jaxrec.training.checkpoints import Checkpoints
-from jaxrec.training.devices import Layout, agreed
+from jaxrec.training.devices import Layout, on_first_process
 
 if TYPE_CHECKING:
     import optax
@@ -34,7 +34,7 @@ class Budget(NamedTuple):
         return cls(seconds, clock, clock() if started is None else started)
 
     def spent(self) -> float:
-        return agreed(self.clock() - self.started)
+        return on_first_process(self.clock() - self.started)
 
     def left(self) -> float:
         return self.seconds - self.spent()

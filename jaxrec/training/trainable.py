@@ -26,7 +26,7 @@ class Trainable(Model):
     """The options, the batches and the loss of a `GradientModel`."""
 
     exact_steps: ClassVar[str] = "sampled_items=0"
-    """The setting under which it has no `tables`."""
+    """The setting under which it has no `embedding_tables`."""
 
     learning_rate: Annotated[float, option("Adam's step size", above=0, static=False)] = 1e-3
     averaging: Annotated[
@@ -66,7 +66,7 @@ class Trainable(Model):
             yield with_side(block, data.side.users, data.side.user_attributes)
 
     @property
-    def tables(self) -> tuple[str, ...]:
+    def embedding_tables(self) -> tuple[str, ...]:
         """The paths of the parameters of which a step needs only some rows."""
         return ()
 
@@ -76,11 +76,11 @@ class Trainable(Model):
         return not overrides(self, _TRAINING_METHODS, since="table_rows")
 
     def table_rows(self, batch: Batch) -> Tables:
-        """For each of `tables`, arrays of row numbers. `loss` gets those rows in its place."""
+        """For each of `embedding_tables`, arrays of row numbers. `loss` gets those rows in its place."""
         raise NotImplementedError
 
     def table_rate(self, path: str) -> float:
-        """Adagrad's step size for one of `tables`. It follows `learning_rate` from its default."""
+        """Adagrad's step size for one of `embedding_tables`. It follows `learning_rate` from its default."""
         return _TABLE_RATE * self.learning_rate / type(self).learning_rate
 
     def steps_per_epoch(self, data: TrainingData) -> int:
@@ -93,4 +93,4 @@ class Trainable(Model):
 
     def usual_interval(self, data: TrainingData) -> int:
         """The steps between validations, unless `validate_every` says otherwise."""
-        return max(20, self.steps_per_epoch(data) // (1 if self.tables else 2))
+        return max(20, self.steps_per_epoch(data) // (1 if self.embedding_tables else 2))

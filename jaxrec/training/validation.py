@@ -29,7 +29,7 @@ from jaxrec.options import checked
 from jaxrec.retrieval.ranker import Ranker
 from jaxrec.retrieval.scorer import Scorer, fallback_scores, popularity
 from jaxrec.side import SideFeatures
-from jaxrec.training.devices import agreed
+from jaxrec.training.devices import on_first_process
 from jaxrec.training.run import Run
 
 _log = logging.getLogger(__name__)
@@ -162,6 +162,6 @@ def best_on_validation(
 
     def score(model: Model) -> float:
         state = model.fit(data._replace(interactions=split.rest), run).state
-        return agreed(float(split.ndcg_by_user(model, state, task, run.seed).mean()))
+        return on_first_process(float(split.ndcg_by_user(model, state, task, run.seed).mean()))
 
     return max(models, key=score)

@@ -15,7 +15,7 @@ from jax import Array
 from scipy import linalg, sparse
 
 from jaxrec.base.config import Range, Space, option
-from jaxrec.base.model import Cost, DirectModel, Earlier, State, TrainingData
+from jaxrec.base.model import BeforeUpdate, Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable
 from jaxrec.base.scores import (
@@ -104,7 +104,7 @@ class Ease(Retrievable, DirectModel):
     def reads_recency(self, data: TrainingData) -> bool:
         return bool(self.memory) or reads_weights(self.weight_power, data)
 
-    def update_quickly(self, earlier: Earlier, data: TrainingData, run: Run) -> State:
+    def update_quickly(self, earlier: BeforeUpdate, data: TrainingData, run: Run) -> State:
         return with_active_rows_solved(self, earlier.state, data, jax.random.key(run.seed))
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
