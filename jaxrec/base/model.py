@@ -114,7 +114,6 @@ class Model(Config, abc.ABC):
     """Whether the seed makes no difference."""
     stops_early: ClassVar[bool] = False
     """Whether validation decides how long it trains."""
-    takes_item_priors: ClassVar[bool] = False
     reads_tables: ClassVar[bool] = False
     """Whether it learns from tables of features, and so can rank items that have no event."""
     needs_a_table: ClassVar[bool] = False
@@ -138,18 +137,8 @@ class Model(Config, abc.ABC):
     def score(self, state: State, query: Query, key: Array) -> Array:
         """`[batch, items]` scores. It runs under `jit`, and no row may depend on another."""
 
-    def sized(self, data: TrainingData) -> Self:
-        """The model that is fitted to `data`, with any options that follow from its size."""
-        return self
-
     def cost(self, data: TrainingData) -> Cost:
         return Cost()
-
-    def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
-        """The profiles to train with. `given` holds the caller's own."""
-        if given.users or given.items:
-            raise InputError("This model takes no priors. Try vae_hprior or jova_hinge.")
-        return given
 
     def reads_recency(self, data: TrainingData) -> bool:
         """Whether, when fitted to `data`, its queries should have their `recency`."""
@@ -201,6 +190,26 @@ class UpdatesQuickly(Protocol):
 class OffersSignals(Protocol):
     def signals(self, state: State, query: Query, key: Array) -> Sequence[Scores | Array]:
         """Its scores, and then any variants of them that an ensemble over time could learn from."""
+
+
+@runtime_checkable
+class TakesPriors(Protocol):
+    """It takes the users'. For the items' too, it sets `takes_item_priors`."""
+
+    def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
+        """The profiles to train with. `given` holds the caller's own."""
+
+
+def side_features(model: Model, data: Interactions, given: SideFeatures) -> SideFeatures:
+    if isinstance(model, TakesPriors):
+        return model.side_features(data, given)
+    if given.users or given.items:
+        raise InputError("This model takes no priors. Try vae_hprior or jova_hinge.")
+    return given
+
+
+def takes_item_priors(model: Model) -> bool:
+    return getattr(model, "takes_item_priors", False)
 
 
 def encode(model: Model, state: State, query: Query, key: Array) -> Gaussian:

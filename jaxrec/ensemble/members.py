@@ -10,6 +10,7 @@ from jaxrec.data.aims import Aim
 from jaxrec.ensemble.plan import Member, member
 from jaxrec.side import SideFeatures
 from jaxrec.text.tokens import tokenize
+from jaxrec.training.trainable import sized
 
 _LARGE_SIDE, _MOST_FOR_DENSE_EASE, _MOST_NEIGHBOUR_CELLS = 16_000, 4096, 50_000_000
 _SMALL_LIKES = 60_000
@@ -147,7 +148,7 @@ def _jova(data: TrainingData) -> list[Member]:
     # Sampled steps have no hidden layer. In exact ones it triples the time for a slight gain.
     return [
         usual
-        if usual.model.sized(data).options["sampled_items"]
+        if sized(usual.model, data).options["sampled_items"]
         else member(usual.model, **_SHALLOW)
     ]
 

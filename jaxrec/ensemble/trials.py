@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from jaxrec.base.model import BeforeUpdate, Fit, Model, TrainingData
+from jaxrec.base.model import BeforeUpdate, Fit, Model, TrainingData, takes_item_priors
 from jaxrec.base.records import best_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble.plan import Member
@@ -55,7 +55,7 @@ def carries_on(model: Model, data: TrainingData) -> bool:
 
 def priors_for(model: Model, priors: SideFeatures) -> SideFeatures:
     """The caller's priors go to a member that takes them for both users and items."""
-    return priors if model.takes_item_priors else SideFeatures()
+    return priors if takes_item_priors(model) else SideFeatures()
 
 
 def fit_member(member: Member, data: TrainingData, run: Run) -> Fit:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from jaxrec.base.config import option
 from jaxrec.base.model import Model
@@ -17,6 +17,8 @@ NeededFeatures = Annotated[FeatureKind, option("tfidf, word2vec or lda")]
 
 class TextOptions(Model):
     """Profiles come from the reviews, except on a side where the caller gives their own."""
+
+    takes_item_priors: ClassVar[bool] = False
 
     text_features: Annotated[
         Literal["none", FeatureKind], option("priors from text: none, tfidf, word2vec or lda")

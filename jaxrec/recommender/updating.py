@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jaxrec.base.histories import UserHistories
-from jaxrec.base.model import BeforeUpdate, TrainingData
+from jaxrec.base.model import BeforeUpdate, TrainingData, side_features, takes_item_priors
 from jaxrec.data.events import Events
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.nights import Joined, joined
@@ -168,7 +168,7 @@ def _titles(
 def _side(fitted: Fitted, data: Interactions, added: Events) -> SideFeatures:
     """The features of everyone and everything, in the terms that the model was fitted in."""
     before, model = fitted.histories, fitted.model
-    if before.profiles and not model.takes_item_priors:
+    if before.profiles and not takes_item_priors(model):
         users = data.shape[0]
         padding = (0, users - len(before.user_ids))
         profiles = Profiles(*(np.pad(p, [padding, (0, 0)][: p.ndim]) for p in before.profiles))
@@ -177,7 +177,7 @@ def _side(fitted: Fitted, data: Interactions, added: Events) -> SideFeatures:
         side = SideFeatures(profiles, reader=before.reader)
     else:
         try:
-            side = model.side_features(data, SideFeatures())
+            side = side_features(model, data, SideFeatures())
         except InputError:
             raise lost_priors() from None
     attributes = {

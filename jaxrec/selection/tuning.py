@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from jaxrec.base.config import Range, Space
+from jaxrec.base.model import side_features
 from jaxrec.base.records import VALIDATION_K, best_of
 from jaxrec.base.registry import ModelLike, configure, name_of, preset_options
 from jaxrec.data.reading import Data, read, reading_options
@@ -92,7 +93,7 @@ def tune(
     split = validation_split(data, run)
     if split is None:
         raise InputError("Tuning needs likes to validate on. Raise validation, or use more data.")
-    defaults.side_features(split.rest, SideFeatures())  # Fitted once, before the clock starts.
+    side_features(defaults, split.rest, SideFeatures())  # Fitted once, before the clock starts.
 
     limited, done = run.within(seconds), list[Trial]()
     while not done or (len(done) < most and limited.budget.left() > 0):

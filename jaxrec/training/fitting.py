@@ -6,7 +6,7 @@ import logging
 import jax
 import numpy as np
 
-from jaxrec.base.model import Fit, Model, State, TrainingData, Validate
+from jaxrec.base.model import Fit, Model, State, TrainingData, Validate, side_features
 from jaxrec.base.records import VALIDATION_K, best_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.splits import HeldOutLikes
@@ -15,6 +15,7 @@ from jaxrec.side import SideFeatures
 from jaxrec.training.devices import on_first_process
 from jaxrec.training.limits import check_memory
 from jaxrec.training.run import Run
+from jaxrec.training.trainable import sized
 from jaxrec.training.validation import ValidationSplit, validation_split
 
 _log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ _log = logging.getLogger(__name__)
 def fit_model(model: Model, data: Interactions, priors: SideFeatures, run: Run) -> Fit:
     """Fits any model on all of `data`."""
     require_likes(data)
-    model = model.sized(TrainingData(data))  # Once, so that validating and refitting agree.
+    model = sized(model, TrainingData(data))  # Once, so that validating and refitting agree.
     split = model.stops_early and not run.steps and validation_split(data, run)
     if not split:
         return fit_once(model, data, priors, run)
@@ -51,7 +52,7 @@ def fit_with_validation(
 ) -> Fit:
     """Fits the rest of the split, and keeps the state that does best on its targets."""
     data = _prepared(model, split.rest, priors, run)
-    model = model.sized(data)
+    model = sized(model, data)
     task = split.task(model, data.side)
     if isinstance(
         run.validation, HeldOutLikes
@@ -72,7 +73,7 @@ def require_likes(data: Interactions) -> None:
 
 def _prepared(model: Model, data: Interactions, priors: SideFeatures, run: Run) -> TrainingData:
     require_likes(data)
-    side = model.side_features(data, priors)
+    side = side_features(model, data, priors)
     side = side.with_attributes(data, model.needs_a_table) if model.reads_tables else side
     prepared = TrainingData(data, side, run.protocol)
     check_memory(model, prepared, run.layout(data.shape))
@@ -88,7 +89,7 @@ def _counting_on(run: Run, done: int) -> Run:
 
 def _fitted(model: Model, data: TrainingData, run: Run, validate: Validate | None = None) -> Fit:
     try:
-        fit = model.sized(data).fit(data, run, validate)
+        fit = sized(model, data).fit(data, run, validate)
         fit = fit._replace(state=run.layout(data.shape).for_scoring(fit.state))
         jax.block_until_ready(fit.state)
     except (MemoryError, RuntimeError) as error:

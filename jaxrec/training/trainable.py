@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from jax import Array
@@ -58,6 +58,10 @@ class Trainable(Model):
     def loss(self, params: Params, batch: Batch, key: Array, step: Array) -> Array | Terms:
         """The scalar to minimise, or named scalars that add up to it. It runs under `jit`."""
 
+    def sized(self, data: TrainingData) -> Self:
+        """The model that is fitted to `data`, with any options that follow from its size."""
+        return self
+
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
         """One epoch of batches, all of the same shapes."""
         for block in user_blocks(
@@ -76,11 +80,11 @@ class Trainable(Model):
         return not overrides(self, _TRAINING_METHODS, since="table_rows")
 
     def table_rows(self, batch: Batch) -> Tables:
-        """For each of `embedding_tables`, arrays of row numbers. `loss` gets those rows in its place."""
+        """For each embedding table, arrays of row numbers. `loss` gets those rows in its place."""
         raise NotImplementedError
 
     def table_rate(self, path: str) -> float:
-        """Adagrad's step size for one of `embedding_tables`. It follows `learning_rate` from its default."""
+        """Adagrad's step size for one table. It follows `learning_rate` from its default."""
         return _TABLE_RATE * self.learning_rate / type(self).learning_rate
 
     def steps_per_epoch(self, data: TrainingData) -> int:
@@ -94,3 +98,7 @@ class Trainable(Model):
     def usual_interval(self, data: TrainingData) -> int:
         """The steps between validations, unless `validate_every` says otherwise."""
         return max(20, self.steps_per_epoch(data) // (1 if self.embedding_tables else 2))
+
+
+def sized(model: Model, data: TrainingData) -> Model:
+    return model.sized(data) if isinstance(model, Trainable) else model

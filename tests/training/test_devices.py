@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import jaxrec
-from jaxrec.base.model import TrainingData
+from jaxrec.base.model import TrainingData, side_features
 from jaxrec.side import SideFeatures
 from jaxrec.training.batching import stacked
 from jaxrec.training.devices import Layout
@@ -29,7 +29,7 @@ def total(model):
 
 def first_step(name, data, **options):
     model = jaxrec.configure(name, options)
-    examples = TrainingData(data, model.side_features(data, SideFeatures()))
+    examples = TrainingData(data, side_features(model, data, SideFeatures()))
     return model, model.init(KEY, examples), next(model.batches(examples, np.random.default_rng(0)))
 
 

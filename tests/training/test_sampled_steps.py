@@ -10,6 +10,7 @@ from scipy import sparse
 
 import jaxrec
 from jaxrec import losses
+from jaxrec.base.model import side_features
 from jaxrec.blocks import Nonzeros
 from jaxrec.models.vae import likelihoods
 from jaxrec.side import SideFeatures
@@ -49,7 +50,7 @@ def test_a_public_loss_and_its_gradient_are_exact_when_every_column_is_drawn(lik
 )
 def test_a_step_and_its_gradient_are_exact_when_every_column_is_drawn(split, name, options):
     model = jaxrec.configure(name, {"hidden": 6, "latent": 4, "sampled_items": 10**4} | options)
-    data = jaxrec.TrainingData(split[0], model.side_features(split[0], SideFeatures()))
+    data = jaxrec.TrainingData(split[0], side_features(model, split[0], SideFeatures()))
     exact, batch = (
         model.replace(sampled_items=0),
         next(model.batches(data, np.random.default_rng(0))),
