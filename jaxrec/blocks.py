@@ -51,12 +51,20 @@ class Nonzeros:
         """`of`, in NumPy arrays."""
         if capacity is None:
             capacity = max(256, 1 << matrix.nnz.bit_length())
-        rows: Any = np.full(capacity, height - 1, np.int32)
-        columns: Any = np.zeros(capacity, np.int32)
-        values: Any = np.zeros(capacity, np.float32)
-        rows[: matrix.nnz] = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        columns[: matrix.nnz], values[: matrix.nnz] = matrix.indices, matrix.data
-        return cls(rows, columns, values, (height, matrix.shape[1]))
+        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return cls.padded(rows, matrix.indices, matrix.data, (height, matrix.shape[1]), capacity)
+
+    @classmethod
+    def padded(
+        cls, rows: Any, columns: Any, values: Any, shape: tuple[int, int], capacity: int
+    ) -> Self:
+        """From entries in row order, in NumPy arrays."""
+        places: Any = np.zeros((2, capacity), np.int32)
+        filled: Any = np.zeros(capacity, np.float32)
+        count = len(rows)
+        places[0, :count], places[0, count:], places[1, :count] = rows, shape[0] - 1, columns
+        filled[:count] = values
+        return cls(places[0], places[1], filled, shape)
 
     @property
     def dense(self) -> Array:

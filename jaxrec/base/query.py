@@ -169,8 +169,5 @@ def padded(sets: ItemSets, height: int, least_entries: float = 0) -> Nonzeros:
         capacity = min(USUAL_CAPACITY, 1 << (catalogue - 1).bit_length())
         while capacity < count:
             capacity *= _GROWTH
-    rows: Any = np.full(capacity, height - 1, np.int32)
-    columns: Any = np.zeros(capacity, np.int32)
-    values: Any = np.zeros(capacity, np.float32)
-    rows[:count], columns[:count], values[:count] = sets.owners, sets.items, 1
-    return Nonzeros(rows, columns, values, (height, catalogue), "auto" if height > 1 else "sparse")
+    entries = Nonzeros.padded(sets.owners, sets.items, 1, (height, catalogue), capacity)
+    return entries if height > 1 else dataclasses.replace(entries, form="sparse")

@@ -49,16 +49,16 @@ class Blended(NamedTuple):
 
 def blended(search: Search, prune: bool) -> Blended:
     """The members worth keeping, and their reranker."""
-    kept, split, run, data = search.kept, search.split, search.run, None
+    kept, split, run = search.kept, search.split, search.run
+    if len(kept) == 1:
+        return _alone(kept, split, run)
     features, refitting = names_that_apply(run.aim, split), sum(each.seconds for each in kept)
-    if len(kept) > 1:
-        data, task = _gathered([tried.fit for tried in kept], split, run, features)
-        scored = np.flatnonzero(data.scored)
-        if search.takes_earlier_stretch and run.budget.left() > 2 * refitting + search.blending:
-            data = _with_earlier_stretch(data, search, features)
-        used, result = members_to_keep(data, kept, lambda: prune and run.budget.left() > refitting)
-        kept = list(itertools.compress(kept, used))
-    if len(kept) == 1 or data is None:
+    data, task = _gathered([tried.fit for tried in kept], split, run, features)
+    scored = np.flatnonzero(data.scored)
+    if search.takes_earlier_stretch and run.budget.left() > 2 * refitting + search.blending:
+        data = _with_earlier_stretch(data, search, features)
+    used, result = members_to_keep(data, kept, lambda: prune and run.budget.left() > refitting)
+    if len(kept := list(itertools.compress(kept, used))) == 1:
         return _alone(kept, split, run)
     ndcg = result.ndcg[: len(scored)]
     _log.info(

@@ -144,7 +144,7 @@ def _refit(tried: Trial, data: TrainingData, run: Run) -> Fit:
     # Without the latest events, a member is so far behind that a late finish is the lesser harm.
     seconds = math.inf if run.aim.is_a_stretch else _seconds_to_refit(run)
     if tried.seconds / 2 <= seconds or not tried.seconds:
-        fit = tried.brought_up_to(data, run, seconds).fit
+        fit = tried.brought_up_to(data, run, seconds)
         if fit.training.steps == tried.member.steps:
             return fit
     _log.warning(f"The budget ran out, so {tried.member.name} has not seen the validation likes.")

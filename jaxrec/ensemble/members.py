@@ -7,6 +7,7 @@ from typing import NamedTuple
 from jaxrec.base.items import is_large
 from jaxrec.base.model import TrainingData
 from jaxrec.data.aims import Aim
+from jaxrec.data.timeline import USUAL_HALF_LIFE
 from jaxrec.ensemble.plan import Member, member
 from jaxrec.side import SideFeatures
 from jaxrec.text.tokens import tokenize
@@ -154,6 +155,8 @@ def _jova(data: TrainingData) -> list[Member]:
 
 
 _PENALTY = (("regularization",),)
+TREND = Kind(lambda _: [member("trending", half_life=USUAL_HALF_LIFE)])
+"""For a member that would be alone over time, as only a blend knows what is trending."""
 _RIDGE = Kind(_ridge, is_needed=True)  # Nothing else ranks new items.
 _FOR_MISSING_LIKES = (
     Kind(_item_knn, share=1, gives_way_to=[["graph_filter"]]),

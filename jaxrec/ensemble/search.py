@@ -13,10 +13,9 @@ import numpy as np
 from jaxrec.base.items import is_large
 from jaxrec.base.model import Cost, Model, TrainingData
 from jaxrec.base.records import VALIDATION_K, Attempt
-from jaxrec.data.timeline import USUAL_HALF_LIFE
 from jaxrec.ensemble import plan
 from jaxrec.ensemble.budget import Speed, time_left
-from jaxrec.ensemble.members import Kind, kinds_for, rounded
+from jaxrec.ensemble.members import TREND, Kind, kinds_for, rounded
 from jaxrec.ensemble.plan import Member
 from jaxrec.ensemble.trials import Trial, carries_on, fit_member, priors_for
 from jaxrec.errors import InputError
@@ -101,8 +100,7 @@ class Search:
                 if all(names.intersection(group) for group in each.gives_way_to):
                     self.kept = [tried for tried in self.kept if tried.member.name != name]
         if len(self.kept) == 1 and self.run.aim.is_ordered:
-            # Only a blend knows what is trending.
-            self._add(Kind(lambda _: []), [plan.member("trending", half_life=USUAL_HALF_LIFE)])
+            self._add(TREND, TREND.starts(self.data))
 
     def _add(self, kind: Kind, starts: Sequence[Member]) -> bool:
         """Tries and keeps the first that nothing is in the way of."""

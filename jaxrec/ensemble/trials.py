@@ -26,19 +26,18 @@ class Trial(NamedTuple):
         curve = self.fit.training.curve
         return best_of(curve).score if curve else math.nan
 
-    def brought_up_to(self, data: TrainingData, run: Run, seconds: float = math.inf) -> "Trial":
+    def brought_up_to(self, data: TrainingData, run: Run, seconds: float = math.inf) -> Fit:
         """It carries on from its weights if it can, and else is fitted afresh."""
         model, more, run = self.fit.model, data.interactions, run.within(seconds)
         if not carries_on(model, data):
-            return self._replace(fit=fit_member(self.member, data, run), data=more)
+            return fit_member(self.member, data, run)
         new = data._replace(
             side=self.fit.side, new_share=1 - len(self.data.events) / len(more.events)
         )
         earlier = BeforeUpdate(self.fit.state, self.data.shape)
         state = model.update(earlier, new, run.for_steps(self.member.steps))
         require_finite(state)
-        fit = self.fit._replace(state=run.layout(data.shape).for_scoring(state))
-        return self._replace(fit=fit, data=more)
+        return self.fit._replace(state=run.layout(data.shape).for_scoring(state))
 
 
 def carries_on(model: Model, data: TrainingData) -> bool:

@@ -158,8 +158,8 @@ def fit(
         if out is not None and run.checkpoints:
             fitted.save(out)
             run.checkpoints.remove()
-        if training.bands:
-            _log.info(training.verdict)
+        if verdict := training.verdict:
+            _log.info(verdict)
         return fitted
 
 

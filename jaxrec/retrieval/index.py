@@ -34,10 +34,13 @@ class Index(NamedTuple):
     """The share that it found, for users whom it was not tuned on."""
 
     @property
+    def most_clusters(self) -> int:
+        return max(int(each.max()) + 1 for each in self.clusters.values())
+
+    @property
     def is_worthwhile(self) -> bool:
         """Whether it is about as good as it should be, and reads little enough to save time."""
-        most = max(int(each.max()) for each in self.clusters.values()) / 4
-        return bool(self.recall >= self.aim - _NOISE and self.probes[0] <= most)
+        return bool(self.recall >= self.aim - _NOISE and self.probes[0] < self.most_clusters / 4)
 
     def probes_for(self, length: int, is_filtered: bool) -> int:
         if length <= SHORT and not is_filtered:

@@ -32,7 +32,7 @@ def build_index(ranker: Ranker, everyone: Queries, recall: float) -> Index:
     }
     exact = dataclasses.replace(ranker, is_exact=True).lists(queries, _LENGTHS[-1][-1]).items
     index = Index(clusters, probes := np.ones(2, np.int32), np.array(recall), np.array(math.nan))
-    indexed, most = dataclasses.replace(ranker, index=index), max(map(np.max, clusters.values()))
+    indexed, most = dataclasses.replace(ranker, index=index), index.most_clusters
 
     def measured(rows: slice, lengths: Sequence[int]) -> float:
         def share(length: int) -> float:
@@ -43,6 +43,6 @@ def build_index(ranker: Ranker, everyone: Queries, recall: float) -> Index:
 
     tuned, others = slice(_USERS // 2), slice(_USERS // 2, None)
     for place, lengths in enumerate(_LENGTHS):
-        while probes[place] <= most and measured(tuned, lengths) < recall + _MARGIN * (1 - recall):
+        while probes[place] < most and measured(tuned, lengths) < recall + _MARGIN * (1 - recall):
             probes[place:] = math.ceil(1.5 * probes[place])
     return index._replace(recall=np.array(min(measured(others, each) for each in _LENGTHS)))
