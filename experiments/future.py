@@ -45,8 +45,8 @@ _MODELS = flags.DEFINE_list(
 
 
 def main() -> None:
-    for name in set(_CASES.value) - set(CASES):
-        raise unknown("case", name, CASES)
+    if strangers := set(_CASES.value) - set(CASES):
+        raise unknown("case", min(strangers), CASES)
     rows: dict[str, dict[str, str]] = {}
     for name in _CASES.value:
         for model in _MODELS.value:
@@ -57,11 +57,9 @@ def main() -> None:
                 row = rows.setdefault(name + suffix, {"Users": str(len(ndcg))})
                 row[f"`{model}`"] = interval(pd.Series(ndcg), 4)
                 row |= {"`auto`'s fit": f"{result['seconds']:.0f} s"} if model == "auto" else {}
-    header = [
-        "Users",
-        *(f"`{model}`" for model in _MODELS.value),
-        *["`auto`'s fit"] * ("auto" in _MODELS.value),
-    ]
+    header = ["Users", *(f"`{model}`" for model in _MODELS.value)]
+    if "auto" in _MODELS.value:
+        header.append("`auto`'s fit")
     lines = [[name, *(row.get(column, "") for column in header)] for name, row in rows.items()]
     binary.publish([markdown("NDCG@10 on later events", ["Case", *header], lines)])
 
