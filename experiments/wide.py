@@ -73,9 +73,10 @@ def _cold(folder: str, model: str) -> Figures:
         ],
         "evaluate": [out, f"{folder}/test.csv"],
         "recommend": [out, "--user=0"],
+        "recommend --all": [out, f"--out={folder}/lists.parquet"],
     }
     return {
-        f"`jaxrec {name}`": timed(partial(_python, "jaxrec", name, *arguments))[0]
+        f"`jaxrec {name}`": timed(partial(_python, "jaxrec", *name.split(), *arguments))[0]
         for name, arguments in commands.items()
         if _COLD.value
     }
