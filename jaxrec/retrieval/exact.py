@@ -63,6 +63,8 @@ def best_for_many(
 def running_top(scores: Scores, count: int, filters: Filters) -> tuple[Array, Array]:
     batch, catalogue = filters.exclude.shape
     count = min(count, catalogue)
+    if batch == 1:  # For one row, copying each slice would take longer than scoring it.
+        return filters.top(scores(ALL), count)
 
     def merge(so_far: tuple[Array, Array], part: Slice) -> tuple[Array, Array]:
         places, best = filters.top(jnp.where(part.is_new, scores(part), -jnp.inf), count, part)

@@ -40,7 +40,7 @@ class Index(NamedTuple):
     @property
     def is_worthwhile(self) -> bool:
         """Whether it is about as good as it should be, and reads little enough to save time."""
-        return bool(self.recall >= self.aim - _NOISE and self.probes[0] < self.most_clusters / 4)
+        return bool(self.recall >= self.aim - _NOISE and self.probes[0] < self.most_clusters / 2)
 
     def probes_for(self, length: int, is_filtered: bool) -> int:
         if length <= SHORT and not is_filtered:
