@@ -193,11 +193,21 @@ class OffersSignals(Protocol):
 
 
 @runtime_checkable
+class SizesItself(Protocol):
+    def sized(self, data: TrainingData) -> Model:
+        """The model that is fitted to `data`, with any options that follow from its size."""
+
+
+@runtime_checkable
 class TakesPriors(Protocol):
     """It takes the users'. For the items' too, it sets `takes_item_priors`."""
 
     def side_features(self, data: Interactions, given: SideFeatures) -> SideFeatures:
         """The profiles to train with. `given` holds the caller's own."""
+
+
+def sized(model: Model, data: TrainingData) -> Model:
+    return model.sized(data) if isinstance(model, SizesItself) else model
 
 
 def side_features(model: Model, data: Interactions, given: SideFeatures) -> SideFeatures:

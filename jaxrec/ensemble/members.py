@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from jaxrec.base.items import is_large
-from jaxrec.base.model import TrainingData
+from jaxrec.base.model import TrainingData, sized
 from jaxrec.data.aims import Aim
 from jaxrec.data.timeline import USUAL_HALF_LIFE
 from jaxrec.ensemble.plan import Member, member
 from jaxrec.side import SideFeatures
 from jaxrec.text.tokens import tokenize
-from jaxrec.training.trainable import sized
 
 _LARGE_SIDE, _MOST_FOR_DENSE_EASE, _MOST_NEIGHBOUR_CELLS = 16_000, 4096, 50_000_000
 _SMALL_LIKES = 60_000

@@ -6,7 +6,7 @@ import logging
 import jax
 import numpy as np
 
-from jaxrec.base.model import Fit, Model, State, TrainingData, Validate, side_features
+from jaxrec.base.model import Fit, Model, State, TrainingData, Validate, side_features, sized
 from jaxrec.base.records import VALIDATION_K, best_of
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.splits import HeldOutLikes
@@ -15,7 +15,6 @@ from jaxrec.side import SideFeatures
 from jaxrec.training.devices import on_first_process
 from jaxrec.training.limits import check_memory
 from jaxrec.training.run import Run
-from jaxrec.training.trainable import sized
 from jaxrec.training.validation import ValidationSplit, validation_split
 
 _log = logging.getLogger(__name__)

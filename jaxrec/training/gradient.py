@@ -46,7 +46,7 @@ class GradientModel(Trainable):
         shapes = jax.eval_shape(lambda key: model.init(key, data), jax.random.key(0))
         weights, in_tables = (
             sum(leaf.size for leaf in jax.tree.leaves(part))
-            for part in separated(shapes, model.embedding_tables)
+            for part in separated(shapes, model.tables)
         )
         cells = model.cells_per_step(data)
         # A weight has two moments, a gradient, its best and any average. In a table it has its
@@ -54,7 +54,7 @@ class GradientModel(Trainable):
         return Cost(
             batch_memory=12 * cells,
             layer_memory=4 * (5 + bool(self.averaging)) * weights + 10 * in_tables,
-            step_work=(1900 if model.embedding_tables else 2800) * cells + 250 * weights,
+            step_work=(1900 if model.tables else 2800) * cells + 250 * weights,
             setup_seconds=5,
         )
 
@@ -78,7 +78,7 @@ class GradientModel(Trainable):
         per_epoch = self.steps_per_epoch(data)
         steps = run.steps or (run.epochs or 0) * per_epoch
         if validate:
-            epochs, least = _LIMITS_BY_ROWS if self.embedding_tables else _LIMITS
+            epochs, least = _LIMITS_BY_ROWS if self.tables else _LIMITS
             steps = steps or max(epochs * per_epoch, least)
             trained = train(
                 self, data, steps, run, lambda params: validate(self.export(params, data))

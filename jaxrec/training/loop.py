@@ -38,7 +38,7 @@ def train(
     validate: Callable[[Params], float] | None = None,
 ) -> Trained:
     """Trains for `steps` or, given `validate`, until that stops rising; its best is then kept."""
-    if run.optimizer and model.embedding_tables:
+    if run.optimizer and model.tables:
         raise InputError(
             "On data this large, steps update rows by Adagrad and cannot use your optimizer. "
             f"Leave it out, or set {model.exact_steps} for slower steps that can."

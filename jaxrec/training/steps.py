@@ -45,7 +45,7 @@ def start(
 ) -> TrainState:
     # A weak type, as of `jnp.full`, is lost in the first steps, which would then compile again.
     params = jax.tree.map(lambda leaf: jax.lax.convert_element_type(leaf, leaf.dtype), params)
-    params, tables = separated(params, model.embedding_tables)
+    params, tables = separated(params, model.tables)
     squares = {path: jnp.zeros(len(table), table.dtype) for path, table in tables.items()}
     average = jax.tree.map(jnp.zeros_like, params) if model.averaging else None
     moments = _chosen(model, optimizer).init(params)

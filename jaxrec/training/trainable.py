@@ -26,7 +26,7 @@ class Trainable(Model):
     """The options, the batches and the loss of a `GradientModel`."""
 
     exact_steps: ClassVar[str] = "sampled_items=0"
-    """The setting under which it has no `embedding_tables`."""
+    """The setting under which it has no `tables`."""
 
     learning_rate: Annotated[float, option("Adam's step size", above=0, static=False)] = 1e-3
     averaging: Annotated[
@@ -59,7 +59,6 @@ class Trainable(Model):
         """The scalar to minimise, or named scalars that add up to it. It runs under `jit`."""
 
     def sized(self, data: TrainingData) -> Self:
-        """The model that is fitted to `data`, with any options that follow from its size."""
         return self
 
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Batch]:
@@ -70,7 +69,7 @@ class Trainable(Model):
             yield with_side(block, data.side.users, data.side.user_attributes)
 
     @property
-    def embedding_tables(self) -> tuple[str, ...]:
+    def tables(self) -> tuple[str, ...]:
         """The paths of the parameters of which a step needs only some rows."""
         return ()
 
@@ -97,8 +96,4 @@ class Trainable(Model):
 
     def usual_interval(self, data: TrainingData) -> int:
         """The steps between validations, unless `validate_every` says otherwise."""
-        return max(20, self.steps_per_epoch(data) // (1 if self.embedding_tables else 2))
-
-
-def sized(model: Model, data: TrainingData) -> Model:
-    return model.sized(data) if isinstance(model, Trainable) else model
+        return max(20, self.steps_per_epoch(data) // (1 if self.tables else 2))

@@ -62,7 +62,7 @@ def test_a_step_and_its_gradient_are_exact_when_every_column_is_drawn(split, nam
         return Nonzeros(part.rows, part.columns, part.values, part.shape)
 
     def by_rows(params, batch):
-        rest, tables = separated(params, model.embedding_tables)
+        rest, tables = separated(params, model.tables)
         tables = {p: table.T if "output/kernel" in p else table for p, table in tables.items()}
         params = joined(rest, gathered(tables, model.table_rows(batch)))
         return objective(model, params, batch, KEY, 0)[0]

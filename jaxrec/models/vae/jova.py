@@ -170,11 +170,9 @@ class Jova(TextOptions, Retrievable, JointModel):
         return super().table_rate(path) * rate_factor(path)
 
     @property
-    def embedding_tables(self) -> tuple[str, ...]:
+    def tables(self) -> tuple[str, ...]:
         sides = {"user": self.user_vae, "item": self.item_vae}
-        return tuple(
-            f"{side}/{path}" for side, vae in sides.items() for path in vae.embedding_tables
-        )
+        return tuple(f"{side}/{path}" for side, vae in sides.items() for path in vae.tables)
 
     def table_rows(self, batch: JointBlock) -> Tables:
         return {

@@ -80,7 +80,7 @@ class MultVae(Autoencoder):
         return sized_vae(self, data.likes, USUAL_HIDDEN, fewest_cells=1e8, most=most)
 
     @property
-    def embedding_tables(self) -> tuple[str, ...]:
+    def tables(self) -> tuple[str, ...]:
         return TABLES if self.sampled_items else ()
 
     def table_rows(self, batch: Batch) -> Tables:

@@ -140,7 +140,7 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         return self.replace(row_updates=is_large) if self.row_updates is None else self
 
     @property
-    def embedding_tables(self) -> tuple[str, ...]:
+    def tables(self) -> tuple[str, ...]:
         return ("items", "bias") if self.row_updates else ()
 
     def table_rows(self, batch: Windows) -> Tables:
@@ -223,7 +223,7 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
 
     def loss(self, params: Params, batch: Windows, key: Array, step: Array) -> Terms:
         dropout_key, sample_key = jax.random.split(key)
-        if not self.embedding_tables:
+        if not self.tables:
             params = params | gathered(params, self.table_rows(batch))
         (vectors, *scored), biases = params["items"], params["bias"]
         kept = jax.random.bernoulli(dropout_key, 1 - self.dropout, vectors.shape)
