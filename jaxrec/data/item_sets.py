@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+_LAST_BITS = (1 << 16) - 1
+
 
 @dataclasses.dataclass(frozen=True)
 class ItemSets:
@@ -60,12 +62,14 @@ class ItemSets:
 
     def holds(self, items: np.ndarray) -> np.ndarray:
         """Whether each of `[sets, count]` items is in its row's set. No set holds -1."""
-        in_any = np.zeros(self.catalogue + 1, bool)
-        in_any[self.items] = True
-        rows, columns = (held := in_any[items]).nonzero()
-        if len(items) > 1:
-            own = self.owners * self.catalogue + self.items
-            held[rows, columns] = np.isin(rows * self.catalogue + items[rows, columns], own)
+        # Few items share their last bits with any that is held, so few need looking up.
+        in_any = np.zeros(_LAST_BITS + 1, bool)
+        in_any[self.items & _LAST_BITS] = True
+        rows, columns = (held := in_any[items & _LAST_BITS]).nonzero()
+        if len(rows):
+            own = np.sort(self.owners * (self.catalogue + 1) + self.items)
+            asked = rows * (self.catalogue + 1) + items[rows, columns]
+            held[rows, columns] = own.take(own.searchsorted(asked), mode="clip") == asked
         return held
 
 

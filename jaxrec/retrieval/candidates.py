@@ -103,11 +103,13 @@ class Proposers:
         def merged(parts: Sequence[int], width: int, depth: int, allowed: Any) -> np.ndarray:
             by_rank = np.stack([retrieved(part, depth, allowed) for part in parts], axis=-1)
             items = by_rank.reshape(len(queries), -1)
-            if self._popular:  # It serves strangers, and fills what the model leaves empty.
+            items = _first_of(items, _are_first(items), width)
+            if self._popular and (queries.blank.any() or items[:, -1].min() < 0):
+                # It serves strangers, and fills what the model leaves empty.
                 popular = self._popular.retrieve(np.zeros(len(items), int), batch, width, allowed)
                 popular[queries.exclude.holds(popular)] = items[queries.blank] = -1
-                items = np.hstack([items, popular])
-            return _first_of(items, _are_first(items), width)
+                items = _first_of(both := np.hstack([items, popular]), _are_first(both), width)
+            return items
 
         if shortlisting:  # Whatever the filters, so that they change no item's score.
             depth = math.ceil(_SHORTLIST / min(len(shortlisting), 3))

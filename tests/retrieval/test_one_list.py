@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import cosine_similarity
 
 import jaxrec
+from jaxrec.data.item_sets import ItemSets
 from jaxrec.ranking import top_k
 from jaxrec.retrieval.rules import top_places
 
@@ -80,3 +81,9 @@ def test_a_model_that_has_answered_is_freed_without_the_garbage_collector(ials):
     reference = weakref.ref(copy)
     del copy
     assert reference() is None
+
+
+def test_a_set_holds_its_own_items_and_none_that_share_their_last_bits():
+    sets = ItemSets(np.array([0, 2, 2, 3]), np.array([2**17 - 1, 5, 2**16 + 5]), 2**17)
+    asked = np.tile([5, 2**16 + 5, 2**17 - 1, -1], (3, 1))
+    assert np.argwhere(sets.holds(asked)).tolist() == [[0, 0], [0, 2], [2, 1]]
