@@ -7,6 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import jaxrec
+from jaxrec.scores import Products
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -139,6 +140,15 @@ def test_models_saved_in_each_format_still_give_their_lists(file):
     for key in ("item", "rank"):
         both = expected.merge(lists, "left", on=["user", key])
         np.testing.assert_allclose(both.score_y, both.score_x, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_saved_index_still_belongs_to_the_vectors_that_it_was_built_for():
+    pytest.importorskip("faiss")
+    saved = jaxrec.load(SAVED / "6" / "indexed")
+    parts = saved._engine.ranker.parts.scores
+    with_vectors = [str(n) for n, part in enumerate(parts) if isinstance(part, Products)]
+    assert sorted(saved.index.clusters) == with_vectors and saved.index_recall > 0.9
 
 
 def test_a_plan_of_format_3_keeps_its_exact_steps():
