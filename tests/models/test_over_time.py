@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import jaxrec
+from jaxrec.models.linear.inverse import positive_solve
 
 
 def table(rows, *more):
@@ -125,3 +126,12 @@ def test_plays_weigh_a_like_but_a_quantity_does_not():
     for column, expected in [("quantity", [1, 1, 1]), ("plays", [6, 1, 0.5])]:
         fitted = jaxrec.fit(table(rows, column), "trending", half_life=1e9, weight_power=1)
         assert_allclose(fitted.scores(1)[0], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("density", [0.01, 0.5])
+def test_a_sparse_or_a_dense_right_side_gives_the_solution(density):
+    rng = np.random.default_rng(0)
+    factor, right = rng.normal(size=(2, 150, 150))
+    gram, right = factor @ factor.T + 50 * np.eye(150), right * (rng.random(right.shape) < density)
+    solved = positive_solve(*(np.array(each, "f4", order="F") for each in (np.tril(gram), right)))
+    np.testing.assert_allclose(solved, np.linalg.solve(gram, right), atol=1e-6)

@@ -19,13 +19,11 @@ from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import BeforeUpdate, Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable
-from jaxrec.base.scores import (
-    Scores,
-    times_table,
-)
+from jaxrec.base.scores import Scores, times_table
 from jaxrec.data.timeline import Timeline, halved, positions_within, timeline_of
 from jaxrec.errors import Diverged
 from jaxrec.models.linear.active_rows import with_active_rows_solved
+from jaxrec.models.linear.inverse import positive_solve
 from jaxrec.models.parts import popularity_penalties, strongest
 from jaxrec.models.weighting import HalfLife, PopularityPenalty, by_memory
 from jaxrec.training.run import Run
@@ -74,14 +72,12 @@ class NextItem(Retrievable, DirectModel):
             self.regularization, counts, self.popularity_penalty
         )
         try:
-            root = linalg.cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)
+            weights = positive_solve(gram, cross)
         except linalg.LinAlgError:
             raise Diverged(
                 f"next_item has no solution. Try a regularization above {self.regularization}."
             ) from None
-        return strongest(
-            linalg.cho_solve(root, cross, overwrite_b=True, check_finite=False), self.neighbours
-        )
+        return strongest(weights, self.neighbours)
 
     def update_quickly(self, earlier: BeforeUpdate, data: TrainingData, run: Run) -> State:
         return with_active_rows_solved(self, earlier.state, data, jax.random.key(run.seed))
