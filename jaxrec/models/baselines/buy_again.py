@@ -9,12 +9,7 @@ from jaxrec.base.config import option
 from jaxrec.base.model import DirectModel, Fit, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable
-from jaxrec.base.scores import (
-    Formula,
-    Own,
-    Scores,
-    for_everyone,
-)
+from jaxrec.base.scores import Formula, Own, Scores, for_everyone
 from jaxrec.data.timeline import USUAL_HALF_LIFE, trend
 from jaxrec.models.parts import own_items
 from jaxrec.training.run import Run

@@ -8,10 +8,7 @@ from jaxrec.base.config import option
 from jaxrec.base.model import DirectModel, Fit, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable
-from jaxrec.base.scores import (
-    Scores,
-    for_everyone,
-)
+from jaxrec.base.scores import Scores, for_everyone
 from jaxrec.data.timeline import USUAL_HALF_LIFE, has_times, trend
 from jaxrec.models.weighting import WeightPower
 from jaxrec.training.run import Run

@@ -14,11 +14,7 @@ from jaxrec import losses
 from jaxrec.base.config import Range, Space
 from jaxrec.base.items import ALL
 from jaxrec.base.model import Params, TrainingData
-from jaxrec.base.scores import (
-    Products,
-    Scores,
-    for_everyone,
-)
+from jaxrec.base.scores import Products, Scores, for_everyone
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import SampledPairs, small_vectors
 

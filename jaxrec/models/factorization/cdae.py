@@ -9,11 +9,7 @@ from jax import Array
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.items import ALL
 from jaxrec.base.model import Params, TrainingData
-from jaxrec.base.scores import (
-    Products,
-    Scores,
-    for_everyone,
-)
+from jaxrec.base.scores import Products, Scores, for_everyone
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import SampledPairs, entry_draws, small_vectors
 from jaxrec.models.parts import log_odds

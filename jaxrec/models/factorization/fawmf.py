@@ -18,11 +18,7 @@ from jax import Array
 
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import Params, State, TrainingData
-from jaxrec.base.scores import (
-    Formula,
-    Products,
-    Scores,
-)
+from jaxrec.base.scores import Formula, Products, Scores
 from jaxrec.blocks import Block, user_blocks
 from jaxrec.models.factorization.user_vectors import UserVectors
 from jaxrec.models.parts import squared_weights

@@ -11,10 +11,7 @@ from jax import Array
 
 from jaxrec.base.config import Range, Space
 from jaxrec.base.model import Params, State, TrainingData
-from jaxrec.base.scores import (
-    Products,
-    Scores,
-)
+from jaxrec.base.scores import Products, Scores
 from jaxrec.blocks import Block
 from jaxrec.models.factorization.user_vectors import UserVectors, small_vectors
 

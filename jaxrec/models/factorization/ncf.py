@@ -14,11 +14,7 @@ from jax import Array
 from jaxrec.base.config import Range, Space, option
 from jaxrec.base.items import ALL, Candidates, Items
 from jaxrec.base.model import Params, TrainingData
-from jaxrec.base.scores import (
-    Products,
-    Scanned,
-    Scores,
-)
+from jaxrec.base.scores import Products, Scanned, Scores
 from jaxrec.blocks import Block
 from jaxrec.errors import InputError
 from jaxrec.models.factorization.user_vectors import SampledPairs, small_vectors

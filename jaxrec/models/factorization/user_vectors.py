@@ -12,9 +12,7 @@ from jaxrec.base.config import option
 from jaxrec.base.model import Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable
-from jaxrec.base.scores import (
-    Scores,
-)
+from jaxrec.base.scores import Scores
 from jaxrec.blocks import Block
 from jaxrec.losses import logistic_nll
 from jaxrec.models.parts import squared_weights, stored_or_folded

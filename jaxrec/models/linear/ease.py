@@ -18,10 +18,7 @@ from jaxrec.base.config import Range, Space, option
 from jaxrec.base.model import BeforeUpdate, Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable
-from jaxrec.base.scores import (
-    Scores,
-    times_table,
-)
+from jaxrec.base.scores import Scores, times_table
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.errors import Diverged
 from jaxrec.models.linear.active_rows import with_active_rows_solved

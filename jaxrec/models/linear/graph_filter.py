@@ -16,12 +16,7 @@ from jaxrec.base.items import Items
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable
-from jaxrec.base.scores import (
-    Formula,
-    Products,
-    Scores,
-    times_table,
-)
+from jaxrec.base.scores import Formula, Products, Scores, times_table
 from jaxrec.models.linear.item_knn import ItemKnn
 from jaxrec.models.linear.svd import Svd
 

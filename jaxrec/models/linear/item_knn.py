@@ -11,10 +11,7 @@ from jaxrec.base.config import Space, option
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable
-from jaxrec.base.scores import (
-    Scores,
-    times_table,
-)
+from jaxrec.base.scores import Scores, times_table
 from jaxrec.data.timeline import weighted_likes
 from jaxrec.models.parts import co_likes, degree_normalised
 from jaxrec.models.weighting import (

@@ -14,10 +14,7 @@ from jaxrec.base.config import Space, option
 from jaxrec.base.model import Cost, DirectModel, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Factorized, overrides
-from jaxrec.base.scores import (
-    Products,
-    Scores,
-)
+from jaxrec.base.scores import Products, Scores
 from jaxrec.data.spectrum import leading_vectors
 from jaxrec.models.parts import degree_normalised, host_rng
 

@@ -25,13 +25,7 @@ from jaxrec.base.items import Items
 from jaxrec.base.model import FOR_TRAINING, Fit, Gaussian, Params, State, TrainingData, Validate
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable, overrides, scores_of
-from jaxrec.base.scores import (
-    Formula,
-    Own,
-    Products,
-    Scores,
-    Stored,
-)
+from jaxrec.base.scores import Formula, Own, Products, Scores, Stored
 from jaxrec.blocks import set_cells
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.spectrum import smoothed_vectors
