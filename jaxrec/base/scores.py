@@ -127,9 +127,8 @@ class Products(Scores):
                 return exact
             sample = sample_of(catalogue, _SAMPLED_ITEMS)
             weight = math.log(catalogue / len(sample.numbers))
-            _, is_counted = items.locate(
-                jnp.arange(batch)[:, None], jnp.tile(sample.numbers, (batch, 1))
-            )
+            for_each = jnp.tile(sample.numbers, (batch, 1))
+            _, is_counted = items.locate(jnp.arange(batch)[:, None], for_each)
             others = jnp.where(is_counted, -jnp.inf, self(sample) + weight)
             own = jnp.where(items.valid, self(items), -jnp.inf)
             return jax.nn.logsumexp(jnp.hstack([own, others]), axis=1, keepdims=True)
@@ -170,7 +169,7 @@ class Scanned(Scores):
 
     function: Callable[[Items], Array]
     among: Array | None = None
-    """`[items]`, marks the only items that are worth trying; None for all."""
+    """`[items]`, marks the only items whose scores are not minus infinity; None for all."""
 
     def __call__(self, items: Items) -> Array:
         return self.function(items)

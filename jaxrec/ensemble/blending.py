@@ -61,9 +61,8 @@ def blended(search: Search, prune: bool) -> Blended:
     if len(kept := list(itertools.compress(kept, used))) == 1:
         return _alone(kept, split, run)
     ndcg = result.ndcg[: len(scored)]
-    _log.info(
-        f"NDCG@{VALIDATION_K} {(score := on_first_process(float(ndcg.mean()))):.4f}: the blend."
-    )
+    score = on_first_process(float(ndcg.mean()))
+    _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
     blend = _final_reranker(data := data.only(used), is_small(search.data))
     if ridge := _item_ridge([tried.fit for tried in kept]):
         blend["new_items"] = fit_line(ridge, data, blend, task, split.rest.likes.sum(axis=0) == 0)

@@ -110,9 +110,8 @@ def _ridge(data: TrainingData) -> list[Member]:
     if not (side.user_attributes or side.item_attributes):
         return []
     # Spreading a history takes a row as long as the catalogue.
-    return [
-        member("feature_ridge", spread=0) if is_large(data.shape[1]) else member("feature_ridge")
-    ]
+    options = {"spread": 0} if is_large(data.shape[1]) else {}
+    return [member("feature_ridge", **options)]
 
 
 def _reader(data: TrainingData) -> list[Member]:

@@ -75,8 +75,8 @@ def learn(
     `gains` and `valid` are `[kinds of list, users, candidates]`, and one score serves all kinds.
 
     One stretch of time has its own hits, which the network could learn to know by their age and
-    trend. Given the candidates' `items`, each gets a bias of its own that takes up
-    such luck. The biases are then thrown away.
+    trend. Given the candidates' `items`, each gets a bias of its own that takes up such luck.
+    The biases are then thrown away.
     """
     start_key, key = jax.random.split(key)
     start = (

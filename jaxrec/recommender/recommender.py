@@ -404,10 +404,8 @@ class Recommender(Fitted):
 
     def _indexed_likewise(self, later: Self) -> Self:
         """`later`, with the kind of index that was asked of this model, or that `fit` gives."""
-        aim, is_large = (
-            float(self.index.aim) if self.index else None,
-            self._engine.gains_by_an_index,
-        )
+        aim = float(self.index.aim) if self.index else None
+        is_large = self._engine.gains_by_an_index
         if aim is None and is_large:  # The fit found that none is of use.
             return later
         if aim is None or (aim == USUAL_RECALL and is_large):

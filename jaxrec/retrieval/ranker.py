@@ -71,10 +71,8 @@ class Ranker:
         lists, offered = in_batches(chosen, queries, cells)
         if not (retrieves or rules.steps) or not (is_short := lists.items[:, -1] < 0).any():
             return lists
-        may_have_missed = retrieves & ~rules.are_limited(len(queries))
-        has_more = (offered < _eligible(queries, rules.allowed)) & (
-            may_have_missed | (offered == count)
-        )
+        may_have_missed = (offered == count) | (retrieves & ~rules.are_limited(len(queries)))
+        has_more = may_have_missed & (offered < _eligible(queries, rules.allowed))
         if len(rows := np.flatnonzero(is_short & has_more)):
             more = self._lists(queries[rows], k, rules[rows], _GROWTH * count)
             lists = Lists(*map(np.array, lists))  # Those of one batch cannot be written to.

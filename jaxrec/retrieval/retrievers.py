@@ -45,7 +45,8 @@ def items_to_scan(source: Scores) -> np.ndarray | None:
     """Their numbers, if the best of `source` are found by scoring only some items."""
     if not isinstance(source, Scanned) or source.among is None:
         return None
-    return np.flatnonzero(source.among) if source.among.any() else np.zeros(1, int)
+    items = np.flatnonzero(source.among)
+    return items if len(items) else np.zeros(1, int)  # Nothing can be gathered from no items.
 
 
 def retriever_of(source: Scores) -> Retriever:

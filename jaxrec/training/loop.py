@@ -70,9 +70,8 @@ def train(
                 run.callback(trainer.done, metrics)
             if over:
                 trainer.finish()
-            stopped_by = max_over_processes(
-                interrupt.number
-            )  # A signal to any process stops them all.
+            # A signal to any process stops them all.
+            stopped_by = max_over_processes(interrupt.number)
             trainer.save(now=over or bool(stopped_by))
             if stopped_by:
                 interrupt.number = stopped_by
