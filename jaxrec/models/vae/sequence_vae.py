@@ -88,7 +88,7 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
     """A variational autoencoder over ordered histories, beside a term for what is trending."""
 
     reads_tables = True
-    update_steps, update_rate = 4, 1  # Its updates train mostly on the users with new likes.
+    update_steps, update_rate = 10, 1  # Its updates train mostly on the users with new likes.
     exact_steps = "row_updates=false"
     search_space: ClassVar[Space] = {
         "learning_rate": Range(1e-3, 1e-2),
