@@ -89,7 +89,9 @@ class Proposers:
         """The numbers of `Candidates`, among which are each user's `count` best allowed items."""
         (_, sources, shortlisting), queries, groups = self._parts, batch.queries, []
         requests, allowed = self.requests(batch), rules.allowed
-        probes = self._index.probes_for(count, allowed is not None) if self._index else 0
+        # The shorter search is tuned on users who have likes, and on no filter.
+        is_unusual = allowed is not None or any((queries.history.lengths == 0) & ~queries.blank)
+        probes = self._index.probes_for(count, is_unusual) if self._index else 0
 
         def retrieved(part: int, depth: int, allowed: Any) -> np.ndarray:
             each = self._retrievers[part]

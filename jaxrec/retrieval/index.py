@@ -27,7 +27,7 @@ class Index(NamedTuple):
     clusters: Mapping[str, np.ndarray]
     """Each item's, for each part of the scores that has vectors, under the part's number."""
     probes: np.ndarray
-    """How many clusters to read for a short list, and for a long or a filtered one."""
+    """How many clusters to read for a short list, and for a long or an unusual one."""
     aim: np.ndarray
     """The share of the exact lists that it should find."""
     recall: np.ndarray
@@ -42,8 +42,8 @@ class Index(NamedTuple):
         """Whether it is about as good as it should be, and reads little enough to save time."""
         return bool(self.recall >= self.aim - _NOISE and self.probes[0] < self.most_clusters / 2)
 
-    def probes_for(self, length: int, is_filtered: bool) -> int:
-        if length <= SHORT and not is_filtered:
+    def probes_for(self, length: int, is_unusual: bool) -> int:
+        if length <= SHORT and not is_unusual:
             return int(self.probes[0])
         return math.ceil(self.probes[1] * max(1, length / LONG))
 
