@@ -71,7 +71,7 @@ def models(values: FlagValues) -> None:
             changes = " ".join(f"{option}={as_text(value)}" for option, value in paper.items())
             print(f"  --preset=paper sets {changes or 'nothing'}.")
         for option, (_, spec) in model.declarations.items():
-            print(f"    {option + '=' + as_text(getattr(model(), option)):26}{spec.doc}")
+            print(f"    {option + '=' + as_text(getattr(model(), option)):25} {spec.doc}")
         if model.search_space:
             print(f"  `jaxrec tune` searches {', '.join(model.search_space)}.")
         print()
