@@ -125,6 +125,7 @@ _HOMES = {
 }
 _SUBMODULES = (
     "blocks",
+    "item_prior",
     "losses",
     "metrics",
     "networks",
