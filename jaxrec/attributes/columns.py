@@ -16,10 +16,13 @@ from jaxrec.schema.column import Typed
 from jaxrec.schema.tags import tags
 from jaxrec.text.tokens import tokenize
 
-Kind = Literal["text", "title", "tags", "number", "vector"]
+Kind = Literal["text", "title", "keywords", "tags", "number", "vector"]
 
 _MOST_TERMS, _KNOTS, _FEWEST_DIMENSIONS = 50_000, 9, 8
 _LONGEST_TITLE = 20
+# Text in which this share of the words are compounds, as `machine-learning` is, is a list of them.
+_COMPOUND, _FEWEST_COMPOUNDS = r"\pL[\pL\pN]*[-_]\pL\S*", 0.2
+_PART, _WEIGHT_OF_A_PART = "~", 0.4
 
 
 class ColumnFeatures(NamedTuple):
@@ -51,6 +54,8 @@ class ColumnFeatures(NamedTuple):
         # A term of only one row makes no two rows alike.
         shared = {term: count for term, count in uses.most_common(_MOST_TERMS) if count > 1}
         rarities = 1 + np.log((1 + len(first.cells)) / (1 + np.array(list(shared.values()))))
+        if kind == "keywords":
+            rarities[[term.startswith(_PART) for term in shared]] *= _WEIGHT_OF_A_PART
         return cls(names, kind, list(shared), rarities.round(3).tolist())
 
     def encode(self, table: Mapping[str, Typed], height: int) -> sparse.csr_array:
@@ -109,17 +114,28 @@ def _kind_of(typed: Typed) -> Kind:
         case "number" | "time":
             return "number"
         case "text":
-            spaces = compute.count_substring(typed.texts.drop_null()[:2000], " ")
+            some = typed.texts.drop_null()[:2000]
+            spaces = compute.count_substring(some, " ")
+            compounds = np.mean(compute.count_substring_regex(some, _COMPOUND).to_numpy())
+            if compounds > _FEWEST_COMPOUNDS * (np.mean(spaces.to_numpy()) + 1):
+                return "keywords"
             return "title" if np.median(spaces) < _LONGEST_TITLE else "text"
         case _:
             return "tags"
 
 
 def _terms(typed: Typed, kind: Kind) -> list[list[str]]:
-    split = {"text": tokenize, "title": _title_words}.get(kind, tags)
+    split = {"text": tokenize, "title": _title_words, "keywords": _keywords}.get(kind, tags)
     codes, distinct = typed.distinct
     terms = [*map(split, distinct.to_pylist()), []]
     return [terms[code] for code in codes]
+
+
+def _keywords(text: str) -> list[str]:
+    """Each as a whole, and then its words, by which different keywords are a little alike."""
+    words = [tokenize(keyword) for keyword in text.split()]
+    parts = (_PART + word for each in words for word in each)
+    return [*("-".join(each) for each in words if each), *parts]
 
 
 def _title_words(text: str) -> list[str]:
