@@ -121,6 +121,8 @@ class Block(NamedTuple):
     """Arrays of anything else that a model knows about the rows. The iterators leave it empty."""
     attributes: Any = None
     """`[size, width]`, the rows' features from a table, if any. They leave this empty too."""
+    described: Any = None
+    """The features of some of the columns, for a model that has priors on those."""
 
     @property
     def dense(self) -> Array:

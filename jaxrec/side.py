@@ -38,6 +38,8 @@ class SideFeatures:
     user_attributes: Attributes | None = None
     """From the user table, for a model that reads tables, as `item_attributes` is."""
     item_attributes: Attributes | None = None
+    item_reviews: np.ndarray | None = None
+    """The means of the items' profiles, if they are to give the items' embeddings a prior."""
 
     def with_attributes(self, data: Interactions, even_useless: bool = False) -> Self:
         """With the features of the data's tables, unless the likes show them to be useless."""

@@ -16,7 +16,8 @@ from jaxrec.attributes.columns import ColumnFeatures, fit_columns
 from jaxrec.data.ids import Ids
 from jaxrec.data.interactions import Interactions
 from jaxrec.data.side_tables import SideTable
-from jaxrec.data.spectrum import leading_vectors
+from jaxrec.data.spectrum import leading_vectors, unit_rows
+from jaxrec.data.timeline import positions_within
 from jaxrec.schema.column import Typed
 
 _AXES, _PRIOR_WIDTH = 256, 128
@@ -74,8 +75,7 @@ class Attributes:
     def dense(self) -> np.ndarray:
         """`[rows, width]`, what a prior is learned from. A row of zeros says nothing."""
         axes, powers = self.encoder.axes[:, :_PRIOR_WIDTH], self.encoder.powers[:_PRIOR_WIDTH]
-        vectors = self.rows @ axes * (powers + 1e-6) ** -0.25
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+        return unit_rows(self.rows @ axes * (powers + 1e-6) ** -0.25)
 
     def filled_in(self, weights: np.ndarray, is_liked: np.ndarray) -> np.ndarray:
         """`weights`, with a regression on the features for the rows that have some and no like."""
@@ -88,6 +88,17 @@ class Attributes:
             gram, inputs[is_liked].T @ weights[is_liked]
         )
         return weights
+
+
+def strongest_terms(rows: sparse.csr_array, most: int) -> sparse.csr_array:
+    """Each row's `most` largest entries."""
+    if np.diff(rows.indptr).max(initial=0) <= most:
+        return rows
+    entries = rows.tocoo()
+    kept = positions_within(entries.row, -abs(entries.data)) < most
+    return sparse.csr_array(
+        (entries.data[kept], (entries.row[kept], entries.col[kept])), rows.shape
+    )
 
 
 def attributes_of(data: Interactions, role: str) -> Attributes | None:

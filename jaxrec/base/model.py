@@ -193,6 +193,12 @@ class OffersSignals(Protocol):
 
 
 @runtime_checkable
+class MatchesContent(Protocol):
+    def content_match(self, state: State, query: Query) -> Scores | None:
+        """How well items fit each user by their features alone; None if it has learned none."""
+
+
+@runtime_checkable
 class SizesItself(Protocol):
     def sized(self, data: TrainingData) -> Model:
         """The model that is fitted to `data`, with any options that follow from its size."""

@@ -16,6 +16,7 @@ _BUILT_IN = {
     "auto": "jaxrec.ensemble.auto:Auto",
     "jova_hinge": "jaxrec.models.vae.jova_hinge:JovaHinge",
     "jova": "jaxrec.models.vae.jova:Jova",
+    "jova_ridge": "jaxrec.ensemble.jova_ridge:JovaRidge",
     "vae_hprior": "jaxrec.models.vae.vae_hprior:VaeHPrior",
     "sequence_vae": "jaxrec.models.vae.sequence_vae:SequenceVae",
     "vae_rp": "jaxrec.models.vae.vae_rp:VaeRp",

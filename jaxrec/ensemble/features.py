@@ -20,16 +20,12 @@ from jaxrec.base.scores import Own, Scores, Stored
 from jaxrec.blocks import Nonzeros
 from jaxrec.data.aims import Aim
 from jaxrec.data.timeline import (
-    Recency,
-    event_ages,
-    halved,
-    liking_events,
     period_at,
-    recency_of,
     timeline_of,
     trends_by_period,
 )
 from jaxrec.models.parts import own_items
+from jaxrec.models.returns import item_returns
 from jaxrec.training.validation import ValidationSplit
 
 _HALF_LIVES = 0.01, 0.03, 0.1, 0.3, 1.0
@@ -125,15 +121,8 @@ class Returns(Feature):
         return aim.is_a_stretch and split.targets.likes.nnz < (1 - _FEWEST_REPEATS) * later
 
     def fit(self, data: TrainingData) -> dict[str, np.ndarray]:
-        log, catalogue = data.interactions, data.shape[1]
-        items, ages = log.events.items[rows := liking_events(log)], event_ages(log)[rows]
-        sales = [np.bincount(items, halved(ages, each), catalogue) for each in _HALF_LIVES[1::2]]
-        returned = Recency(*recency_of(log).T).events > 1
-        returns = np.bincount(data.likes.indices, returned, catalogue)
-        return {
-            "sales": np.log(0.1 + np.stack(sales, axis=-1)),
-            "return_rates": (returns + 5 * returned.mean()) / (data.likes.sum(axis=0) + 5),
-        }
+        sales, rates = item_returns(data.interactions)
+        return {"sales": sales, "return_rates": rates}
 
     def sources(self, state: State, query: Query) -> list[Scores]:
         return [Own(own_items(query, 3.0))]

@@ -122,27 +122,16 @@ def _reader(data: TrainingData) -> list[Member]:
 
 
 def _sequence_vae(data: TrainingData) -> list[Member]:
-    """Attention pays only for the very next item, and where each item has many likes."""
-    if data.aim.is_next and data.likes.nnz > 100 * data.shape[1]:
-        return [
-            member(
-                "sequence_vae",
-                attention=True,
-                layers=2,
-                dropout=0.1,
-                kl_weight=0.001,
-                least_gain=0.01,
-            )
-        ]
-    return [member("sequence_vae", **_BRISK)]
+    """The reranker weighs the trend for itself."""
+    model = member("sequence_vae", trend_boost=0)
+    is_deep = sized(model.model, data).options["attention"]
+    return [member(model.model, **{"kl_weight": 0.001, "least_gain": 0.01} if is_deep else _BRISK)]
 
 
 def _jova(data: TrainingData) -> list[Member]:
-    # The ridge is a member of its own.
-    options = {"feature_weight": 0} if data.interactions.item_table else {}
     if is_small(data):
-        return [member("jova_hinge", **_QUICK, **options)]
-    options |= {"latent": 64} if is_large(data.shape[1]) else {}
+        return [member("jova_hinge", **_QUICK)]
+    options = {"latent": 64} if is_large(data.shape[1]) else {}
     usual = member("jova_hinge", **_BRISK, **options)
     # Sampled steps have no hidden layer. In exact ones it triples the time for a slight gain.
     return [

@@ -31,7 +31,7 @@ _LEAST_SLOPE = 0.1
 
 def with_new_items_placed(scores: Scores, by_features: Scores, state: State) -> Scores:
     (slope, intercept), is_new = state["blend"]["new_items"], state["is_new"]
-    fits = standardized_scores(by_features, len(is_new))
+    fits = standardized_scores(len(is_new), by_features)
 
     def logits(items: Items) -> Array:
         return jnp.where(items(is_new, 0), slope * fits(items) + intercept, -jnp.inf)
@@ -78,5 +78,5 @@ def fit_line(
 
 @jax.jit
 def _best_by_features(ridge: Scorer, query: Query, filters: Filters) -> tuple[Array, Array]:
-    fits = standardized_scores(ridge.scores(query), query.history.shape[1])
+    fits = standardized_scores(query.history.shape[1], ridge.scores(query))
     return running_top(Scanned(fits), _BEST_ITEMS, filters)

@@ -23,7 +23,7 @@ from jaxrec.errors import InputError
 from jaxrec.io.atomic import copy_access, partial_file, replacing, settle, sync_folder
 from jaxrec.version import __version__
 
-FORMAT = 6
+FORMAT = 7
 CHECKPOINTS = "unfinished-fit"
 """The folder, in a model folder, of a fit that can be resumed."""
 REPORT = "report.png"

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from jaxrec.base.paths import flattened, nested
 from jaxrec.data.events import Events
 from jaxrec.data.interactions import binary_matrix
 from jaxrec.data.ratings import CHOSEN, LikeRule, scale_top
+from jaxrec.ensemble.plan import Member, member, members_of, plan_text
+from jaxrec.models.returns import usual_returns
 from jaxrec.schema.column import Column
 from jaxrec.schema.missing import DOUBTFUL_IDS, unrated_codes
 from jaxrec.schema.schema import Schema
@@ -18,7 +21,8 @@ Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
 def migrated(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
-    for step in (_from_1, _from_2, _from_3, _from_4, _from_5)[fields["jaxrec_format"] - 1 :]:
+    steps = _from_1, _from_2, _from_3, _from_4, _from_5, _from_6
+    for step in steps[fields["jaxrec_format"] - 1 :]:
         fields, arrays = step(fields, arrays)
     return fields, arrays
 
@@ -125,3 +129,41 @@ def _schema_of_5(
         columns["time"] = Column("time", day_first=day_first) if are_dates else Column("counter")
     names = fields["log"]["columns"]
     return Schema({n: columns[role].but(role=role) for role, n in names.items() if role in columns})
+
+
+def _from_6(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Parts:
+    """It had no item priors."""
+    if not any("ridge/" in name or name.endswith("repeat_share") for name in arrays):
+        return fields, arrays
+    tree = nested(arrays)
+    if fields["model"] != "auto":
+        lone = member(fields["model"], **fields["options"])
+        lone, tree["state"] = _member_from_6(lone, tree["state"])
+        return fields | {"model": lone.name, "options": lone.model.options}, flattened(tree)
+    members, state = list(members_of(fields["options"]["plan"])), tree["state"]
+    for number, each in enumerate(members):
+        if (name := f"member_{number}") in state:
+            members[number], state[name] = _member_from_6(each, state[name])
+    return fields | {"options": {"plan": plan_text(members, in_full=True)}}, flattened(tree)
+
+
+def _member_from_6(old: Member, state: dict[str, Any]) -> tuple[Member, dict[str, Any]]:
+    if {"ridge", "newness"} <= state.keys():  # JoVA had a ridge regression inside.
+        jova, weight = member(old.model, feature_weight=0), old.model.options["feature_weight"]
+        beside = member("jova_ridge", jova=jova.text(in_full=True), feature_weight=weight)
+        ridge = {name: state.pop(name) for name in ("ridge", "newness")}
+        return beside._replace(steps=old.steps), {"jova": state} | ridge
+    if "repeat_share" not in state:
+        return old, state
+    # sequence_vae had no mixer, which zeros stand for, and its returns followed a fixed rule.
+    (items, width), share = state["items"].shape, float(state.pop("repeat_share"))
+    layers = {"habits": (3, 32), "gates": (32, 3 * width), "lasting": (width, width)}
+    added = {
+        "mixer": {
+            name: {"kernel": np.zeros(shape, np.float32), "bias": np.zeros(shape[1], np.float32)}
+            for name, shape in layers.items()
+        },
+        "reads_idle": np.zeros((), np.float32),
+        "returns": usual_returns(share, items),
+    }
+    return old._replace(model=old.model.replace(trend_boost=0)), state | added

@@ -171,8 +171,8 @@ def to_parts(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 def from_parts(
     fields: dict[str, Any], arrays: dict[str, np.ndarray], split_layers: bool | None
 ) -> Fitted:
-    fields, arrays = migrated(fields, unpacked(arrays))
     _require_registered(fields)
+    fields, arrays = migrated(fields, unpacked(arrays))
     tree = nested(arrays)
     user_ids, item_ids = Ids(fields["user_ids"]), Ids(fields["item_ids"])
     likes, seen, rejected = (

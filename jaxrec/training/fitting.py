@@ -23,7 +23,8 @@ _log = logging.getLogger(__name__)
 def fit_model(model: Model, data: Interactions, priors: SideFeatures, run: Run) -> Fit:
     """Fits any model on all of `data`."""
     require_likes(data)
-    model = sized(model, TrainingData(data))  # Once, so that validating and refitting agree.
+    # Once, so that validating and refitting agree.
+    model = sized(model, TrainingData(data, protocol=run.protocol))
     split = model.stops_early and not run.steps and validation_split(data, run)
     if not split:
         return fit_once(model, data, priors, run)
@@ -34,6 +35,7 @@ def fit_model(model: Model, data: Interactions, priors: SideFeatures, run: Run) 
     _log.info(f"Validation NDCG@{VALIDATION_K} peaked at {score:.4f}, at step {step}.")
     if split.rest is data:
         return early._replace(training=training)
+    model = early.model
     del early  # The second run needs the memory.
     final = fit_once(
         model, data, priors, _counting_on(run, training.curve[-1].step).for_steps(step)

@@ -1,4 +1,6 @@
 import dataclasses
+import itertools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -119,3 +121,66 @@ def test_an_update_ranks_an_item_that_only_a_table_brings(auto, films, people):
         user = people[(people.club == club) & (people.index % 10 > 0)].user.iloc[0]
         assert updated.recommend(user, only=["a", "b"], k=1).item[0] == item
     assert dataclasses.astuple(auto.training) == dataclasses.astuple(updated.training)
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("jova_hinge", {"hidden": 16}),
+        ("jova_hinge", {"sampled_items": 16}),
+        ("vae_hprior", {"sampled_items": 16}),
+        ("sequence_vae", {"window": 12}),
+    ],
+)
+def test_item_priors_rank_new_items_among_old_ones(model, options, old, films, people, tmp_path):
+    jaxrec.fit(old, model, item_table=films, **SMALL | options).save(tmp_path)
+    rec, users = jaxrec.load(tmp_path), people.user[1::10]
+    added = pd.DataFrame({"item": ["a", "b"], "genre": ["horror", "western"], "word": None})
+    clubs = people.set_index("user").club
+    best = rec.recommend(users, only=films.item[::5], k=3)
+    assert np.mean(genre(best.item) == clubs[best.user]) > 0.9
+    assert 0.01 < rec.recommend(users, k=30).item.isin(films.item[::5]).mean() < 0.6
+    fans = users[clubs[users].isin(added.genre).to_numpy()]
+    best = rec.update(item_table=added).recommend(fans, only=added.item, k=1)
+    assert (added.set_index("item").genre[best.item].to_numpy() == clubs[fans]).all()
+
+
+def test_a_new_item_is_its_prior_until_events_move_it(old, films):
+    table = pd.concat([films, films.iloc[[0, 0]].assign(item=["a", "b"])])
+    rec = jaxrec.fit(old, "vae_hprior", item_table=table, **SMALL)
+    vectors = rec.item_vectors()[pd.Index(rec.item_ids.values).get_indexer(["a", "b"])]
+    np.testing.assert_allclose(*vectors, atol=1e-6)
+    # The twins are crime films, but fans of westerns take to one of them.
+    fans = old[(genre(old.item) == "western") & (old.rating > 3)].user.value_counts().index[:40]
+    events = pd.concat([old, pd.DataFrame({"user": fans[::2], "item": "b", "rating": 5})])
+    rec = jaxrec.fit(events, "vae_hprior", item_table=table, **SMALL)
+    lists = rec.recommend(fans[1::2], only=["a", "b"]).pivot(index="user", columns="item").score
+    assert (lists.b > lists.a).mean() > 0.9
+
+
+def test_reviews_give_items_priors_that_an_update_keeps(reviews):
+    is_late = reviews.index % 20 == 0
+    rec = jaxrec.fit(reviews[~is_late], "vae_hprior", item_reviews=True, **SMALL | {"steps": 20})
+    assert "item_prior" in rec.update(reviews[is_late].assign(item="another")).state
+    with pytest.raises(jaxrec.InputError, match="item_reviews needs"):
+        jaxrec.fit(reviews, "jova", item_reviews=True)
+
+
+def test_keywords_count_as_wholes_more_than_their_words_do(old, films):
+    """Each genre's keyword has the same words, in another order."""
+    orders = map("-".join, itertools.permutations(["deep", "graph", "model", "search"]))
+    keywords = films.genre.map(dict(zip(films.genre.unique(), orders, strict=False)))
+    table = films[["item"]].assign(description=keywords + " open_access " + films.word)
+    rec = jaxrec.fit(old, "feature_ridge", item_table=table)
+    liked = films.item[1]
+    assert (
+        genre(rec.recommend(items=[liked], only=films.item[::5], k=2).item) == genre([liked])
+    ).all()
+
+
+def test_a_jova_with_a_ridge_inside_opens_as_two_models_and_can_be_updated():
+    rec = jaxrec.load(Path(__file__).parents[1] / "saved" / "5" / "jova_hinge")
+    assert rec.name == "jova_ridge" and "feature_weight=0" in rec.model.jova
+    twin = jaxrec.synthetic_shop()["products"].iloc[:1].copy()
+    twin.iloc[0, 0] = "twin"
+    assert rec.update(item_table=twin).recommend("u2", only=["twin"]).item.tolist() == ["twin"]

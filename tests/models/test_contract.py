@@ -10,6 +10,7 @@ PLAN = "ials(latent=16 regularization=15) + item_knn + svd(latent=8) + mult_dae(
 # Narrow models keep this quick. Other tests fit the default sizes.
 OPTIONS = {
     "auto": {"plan": PLAN},
+    "jova_ridge": {"jova": "jova(hidden=24 latent=8 learning_rate=0.02 patience=2)"},
     "ials": {"latent": 16},
     "sequence_vae": {"latent": 8, "window": 12, "learning_rate": 0.02, "patience": 2},
     "jca": {"latent": 16, "learning_rate": 0.02, "patience": 2},

@@ -93,12 +93,13 @@ def test_with_a_half_life_last_week_counts_for_more_than_last_year(name):
 @pytest.fixture(scope="module", params=[False, True], ids=["decay", "attention"])
 def sequence_vae(request, log):
     options = {
-        "latent": 16,
+        "latent": 32,
         "window": 8,
         "layers": 1,
         "learning_rate": 0.02,
         "reach": 1,
         "dropout": 0.1,
+        "trend_boost": 0,
     }
     return jaxrec.fit(log, "sequence_vae", steps=150, attention=request.param, **options)
 
@@ -119,6 +120,45 @@ def test_a_known_users_old_rows_in_a_history_change_nothing(sequence_vae, log):
     assert_frame_equal(
         sequence_vae.recommend(history=log[log.user == 7]), sequence_vae.recommend(7), rtol=1e-2
     )
+
+
+def test_sequence_vae_learns_whether_people_return_to_their_latest_item_or_their_oldest():
+    for returns_to in (0, 2):
+        rng, rows = np.random.default_rng(0), []
+        for user in range(400):
+            own, start = rng.choice(40, 3, replace=False), rng.uniform(0, 30)
+            rows += [(user, item, start + 20 * n) for n, item in enumerate(own)]
+            rows.append((user, own[returns_to], start + 60))
+        rec = jaxrec.fit(table(rows), "sequence_vae", latent=4, window=4, steps=1)
+        later = table([("x", item, 30 + 20 * n) for n, item in enumerate([5, 6, 7])])
+        assert rec.recommend(history=later, allow_seen=True, k=1).item[0] == 5 + returns_to
+
+
+def test_sequence_vae_remembers_what_its_window_cannot_hold():
+    """Each user's first likes show which of two kinds their last are of. Those between do not."""
+    rng, rows = np.random.default_rng(0), []
+    for user in range(400):
+        for part, name in enumerate([f"early {user % 2}", "middle", f"late {user % 2}"]):
+            rows += [(user, f"{name} {n}", part) for n in rng.choice(10, 8, replace=False)]
+    options = {"latent": 8, "window": 4, "learning_rate": 0.02, "reach": 1, "smoothing": 0}
+    rec = jaxrec.fit(table(rows), "sequence_vae", steps=300, protocol="last", **options)
+    late = [f"late {kind} {n}" for kind in (0, 1) for n in range(10)]
+    for kind in (0, 1):
+        items = [f"{name} {n}" for name in (f"early {kind}", "middle") for n in range(8)]
+        listed = rec.recommend(items=items, only=late, k=5).item
+        assert listed.str.startswith(f"late {kind}").all()
+
+
+def test_an_untrained_sequence_vae_leans_on_the_trend_and_keeps_that_choice(log):
+    rec = jaxrec.fit(
+        log[log.item.str.startswith("craze") | (log.time < 200)],
+        "sequence_vae",
+        latent=4,
+        window=4,
+        epochs=1,
+    )
+    assert rec.model.trend_boost >= 1
+    assert rec.recommend(items=["series 2.3"], k=1).item[0] == "craze 7"
 
 
 def test_plays_weigh_a_like_but_a_quantity_does_not():

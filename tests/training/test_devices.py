@@ -30,6 +30,7 @@ def total(model):
 def first_step(name, data, **options):
     model = jaxrec.configure(name, options)
     examples = TrainingData(data, side_features(model, data, SideFeatures()))
+    model = model.sized(examples)
     return model, model.init(KEY, examples), next(model.batches(examples, np.random.default_rng(0)))
 
 

@@ -83,7 +83,8 @@ def test_a_step_on_a_real_sample_gives_the_public_loss(likelihood):
     features, vectors, bias = (rng.normal(size=size) for size in ((6, 3), (40, 3), 40))
     rows = likelihoods.OutputRows(block.columns, block.sample)
     output = gathered({"kernel": vectors, "bias": bias}, {"kernel": rows, "bias": rows})
-    ours = likelihoods.sampled(likelihood, jnp.asarray(features), output, block, "float32").nll
+    logits = likelihoods.sampled_logits(jnp.asarray(features), output, block, "float32")
+    ours = likelihoods.sampled(likelihood, logits, block).nll
     inclusion = np.zeros(40)
     inclusion[block.sample] = block.inclusion
     drawn = (inclusion > 0) | (likes.toarray() > 0)

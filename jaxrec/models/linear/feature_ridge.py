@@ -137,11 +137,17 @@ class FeatureRidge(Retrievable, DirectModel):
         return parts
 
 
-def standardized_scores(scores: Scores, catalogue: int) -> Callable[[Items], Array]:
-    """Each row standardised, and its long tail shortened so that it is about linear in log-odds."""
-    usual = scores(sample_of(catalogue, _SAMPLED_ITEMS) if is_large(catalogue) else ALL)
-    mean, spread = usual.mean(1, keepdims=True), jnp.sqrt(usual.var(1, keepdims=True) + 1e-24)
-    return lambda items: jnp.arcsinh((scores(items) - mean) / spread)
+def standardized_scores(catalogue: int, *scores: Scores) -> Callable[[Items], Array]:
+    """The mean of their standardised rows, with a short tail that is about linear in log-odds."""
+    sample = sample_of(catalogue, _SAMPLED_ITEMS) if is_large(catalogue) else ALL
+    usual = jnp.stack([each(sample) for each in scores])
+    mean, spread = usual.mean(2, keepdims=True), jnp.sqrt(usual.var(2, keepdims=True) + 1e-24)
+
+    def standardized(items: Items) -> Array:
+        rows = (jnp.stack([each(items) for each in scores]) - mean) / spread
+        return jnp.arcsinh(rows.mean(axis=0))
+
+    return standardized
 
 
 def _strongest(rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

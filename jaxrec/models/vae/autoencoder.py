@@ -14,6 +14,7 @@ from jaxrec.base.scores import Formula, Products, Scores, for_everyone
 from jaxrec.blocks import Nonzeros
 from jaxrec.models.parts import apply, log_odds
 from jaxrec.models.vae import likelihoods
+from jaxrec.models.vae.item_priors import ITEM_PRIOR, match_alone, user_profiles
 from jaxrec.models.vae.options import (
     Dropout,
     Hidden,
@@ -83,10 +84,15 @@ class Autoencoder(Retrievable, GradientModel):
 
     def score(self, state: State, query: Query, key: Array) -> Array:
         logits = self.decode(state, self.code(state, query, key))
+        if ITEM_PRIOR in state:
+            logits += _profiles(state, query) @ _contents(state["embeddings"], state).T
         return self.probability(logits, self.offset(logits, query.lengths)[:, None])
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         logits = self.logits(state, self.features(state, self.code(state, query, key)))
+        if ITEM_PRIOR in state:
+            users = jnp.hstack([logits.users, _profiles(state, query)])
+            logits = Products(users, state["embeddings"], logits.bias, dtype=self.precision)
         log_total = logits.log_total()
 
         def probabilities(items: Items) -> Array:
@@ -94,6 +100,11 @@ class Autoencoder(Retrievable, GradientModel):
             return self.probability(logits(items), offset[:, None])
 
         return Formula(probabilities, [logits])
+
+    def content_match(self, state: State, query: Query) -> Scores | None:
+        if ITEM_PRIOR not in state:
+            return None
+        return match_alone(_profiles(state, query), state["embeddings"])
 
     def logits(self, params: Params, features: Array) -> Products:
         """`decode`, from the decoder's `features` on."""
@@ -118,12 +129,27 @@ class Autoencoder(Retrievable, GradientModel):
         """
         return jax.nn.sigmoid(logits + offset)
 
-    def decoded(self, params: Params, z: Array, likes: Nonzeros) -> likelihoods.Decoded:
-        """How well codes rebuild `likes`."""
+    def decoded(
+        self, params: Params, z: Array, likes: Nonzeros, added: likelihoods.Logits | None = None
+    ) -> likelihoods.Decoded:
+        """How well codes rebuild `likes`, with anything that is `added` to their logits."""
         if not isinstance(likes, SampledNonzeros):
-            return likelihoods.exact(self.likelihood, self.decode(params, z), likes)
+            whole = self.decode(params, z) + (added.dense(likes) if added else 0)
+            return likelihoods.exact(self.likelihood, whole, likes)
         features, output = self.features(params, z), params["decoder"]["output"]
-        return likelihoods.sampled(self.likelihood, features, output, likes, self.precision)
+        logits = likelihoods.sampled_logits(features, output, likes, self.precision)
+        logits = jax.tree.map(jnp.add, logits, added) if added else logits
+        return likelihoods.sampled(self.likelihood, logits, likes)
+
+
+def _profiles(state: State, query: Query) -> Array:
+    contents = _contents(state["embeddings"][query.history.columns], state)
+    return user_profiles(state, query.history, contents)
+
+
+def _contents(embeddings: Array, state: State) -> Array:
+    """With item priors, each row is an item's weights in the decoder and then its content."""
+    return embeddings[:, len(state["decoder"]["output"]["kernel"]) :]
 
 
 @jax.jit

@@ -1,15 +1,10 @@
-"""Gaussian priors that are learned from the features in a table of users or of items.
-
-A row that a VAE encodes has a prior over its code, which is trained with the VAE. An item that it
-decodes has a prior over its weights, which is a regression of the trained weights on the features.
-"""
+"""A Gaussian prior over the code of each row that a VAE encodes, learned from a table of them."""
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxrec.attributes.encoder import Attributes
-from jaxrec.base.model import Gaussian, Params, TrainingData
+from jaxrec.base.model import Gaussian, Params
 from jaxrec.base.query import Query
 from jaxrec.models.parts import apply
 from jaxrec.networks import GaussianEncoder
@@ -46,11 +41,3 @@ def from_prior_to(posterior: Gaussian, params: Params, query: Query) -> Gaussian
     is_described = query.has_attributes & ~query.has_words
     share = (is_described * _STRENGTH / (_STRENGTH + query.lengths))[:, None]
     return Gaussian(*(share * a + (1 - share) * b for a, b in zip(prior, posterior, strict=True)))
-
-
-def with_new_items(weights: Array, data: TrainingData, axis: int = 0) -> Array:
-    """`weights`, with their prior mean for the items that have features and no like."""
-    if not (attributes := data.side.item_attributes):
-        return weights
-    rows = attributes.filled_in(np.moveaxis(np.asarray(weights), axis, 0), data.likes.sum(0) > 0)
-    return jnp.asarray(np.moveaxis(rows, 0, axis))

@@ -20,17 +20,21 @@ from jax import Array
 from scipy import sparse
 
 from jaxrec.base.config import Space, option
-from jaxrec.base.items import ALL, Items
+from jaxrec.base.items import Items
 from jaxrec.base.model import FOR_TRAINING, Gaussian, Params, State, TrainingData
 from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable, overrides, scores_of
-from jaxrec.base.scores import Formula, Products, Scores, Whole, for_everyone
+from jaxrec.base.scores import Formula, Products, Scores, for_everyone
 from jaxrec.blocks import Block, JointBlock, item_blocks
 from jaxrec.errors import InputError
 from jaxrec.models.joint import JointModel
-from jaxrec.models.linear.feature_ridge import FeatureRidge, standardized_scores
-from jaxrec.models.text_options import TextOptions
+from jaxrec.models.vae.block_priors import describer
 from jaxrec.models.vae.feature_priors import init_prior
+from jaxrec.models.vae.item_priors import (
+    ITEM_PRIOR,
+    ItemPriorOptions,
+    has_telling_table,
+)
 from jaxrec.models.vae.mult_vae import MultVae, Reconstruction
 from jaxrec.models.vae.options import (
     Dropout,
@@ -47,14 +51,20 @@ from jaxrec.models.vae.options import (
     SampleZ,
 )
 from jaxrec.models.vae.priors import prior_of
-from jaxrec.models.vae.sampled_steps import TABLES, rate_factor, rows_of, sampled_cells, sized_vae
+from jaxrec.models.vae.sampled_steps import (
+    TABLES,
+    rate_factor,
+    rows_of,
+    sampled_cells,
+    sized_vae,
+    sized_with_item_priors,
+)
 from jaxrec.text.profiles import Profiles
 from jaxrec.training.batching import with_side
 from jaxrec.training.tables import Tables, joined, separated
 from jaxrec.training.trainable import Terms
 
-# An item whose features fit a user this well, in `standardized_scores`, keeps its score.
-_USUAL_FIT = 3.0
+_HIDDEN = (400,)
 
 
 def jova_loss(
@@ -76,7 +86,7 @@ def jova_loss(
     )
 
 
-class Jova(TextOptions, Retrievable, JointModel):
+class Jova(ItemPriorOptions, Retrievable, JointModel):
     """A user VAE and an item VAE, trained together and averaged."""
 
     takes_item_priors = True
@@ -135,8 +145,8 @@ class Jova(TextOptions, Retrievable, JointModel):
     ] = "paper"
     feature_weight: Annotated[
         float,
-        option("with an item table, weight of feature_ridge for items with few likes", least=0),
-    ] = 3.0
+        option("with item features, first weight of their match; 0 for no item priors", least=0),
+    ] = 1.0
 
     @property
     def user_vae(self) -> MultVae:
@@ -158,10 +168,10 @@ class Jova(TextOptions, Retrievable, JointModel):
         return super().can_train_by_rows and all(vae.can_train_by_rows for vae in vaes)
 
     def sized(self, data: TrainingData) -> Self:
+        if self.feature_weight and has_telling_table(data):
+            return sized_with_item_priors(self, _wide(data), _HIDDEN)
         # Its exact steps, whose weights are averaged, rank better for longer than Mult-VAE's.
-        # Decoding from a table's priors too makes them dearer.
-        with_priors = self.feature_weight and data.interactions.item_table
-        return sized_vae(self, _wide(data), (400,), fewest_cells=1e8 if with_priors else 3e8)
+        return sized_vae(self, _wide(data), _HIDDEN, fewest_cells=3e8)
 
     def cells_per_step(self, data: TrainingData) -> int:
         return sampled_cells(super().cells_per_step(data), self.sampled_items, _wide(data))
@@ -186,17 +196,21 @@ class Jova(TextOptions, Retrievable, JointModel):
             self.user_vae.sampler(data.likes, rng),
             self.item_vae.sampler(data.likes.T, rng),
         )
+        described = describer(data) if self.feature_weight else lambda block: block
         for users, items in super().batches(data, rng):
-            yield JointBlock(of_users(users), of_items(items))
+            yield JointBlock(described(of_users(users)), of_items(items))
 
     def init(self, key: Array, data: TrainingData) -> Params:
         if overrides(self.item_vae, self.item_vae.scoring_methods, since="item_scorer"):
             raise InputError("JoVA's item VAE cannot have its own decode or score.")
         user_key, item_key = jax.random.split(key)
         side, prior_key = data.side, jax.random.fold_in(key, 1)
+        user = self.user_vae.init_for_rows(user_key, data.likes, side.users)
+        user |= init_prior(prior_key, side.user_attributes, self.user_vae.latent)
         return {
-            "user": self.user_vae.init_for_rows(user_key, data.likes, side.users)
-            | init_prior(prior_key, side.user_attributes, self.user_vae.latent),
+            "user": self.user_vae.with_item_prior(
+                user, key, data, self.content_width, self.feature_weight
+            ),
             "item": self.item_vae.init_for_rows(item_key, data.likes.T, side.items)
             | init_prior(prior_key, side.item_attributes, self.item_vae.latent),
         }
@@ -241,11 +255,11 @@ class Jova(TextOptions, Retrievable, JointModel):
         )
         rest, output = separated(item, TABLES[1:])
         kernel, bias = output.values()
-        return {
-            "user": self.user_vae.export(params["user"], data),
-            "item": {"features": features, "offsets": offsets, "kernel": kernel, "bias": bias},
-            FOR_TRAINING: rest,
-        } | self._ridge_part(data)
+        by_item = {"features": features, "offsets": offsets, "kernel": kernel, "bias": bias}
+        if ITEM_PRIOR in params["user"]:
+            by_item["is_liked"] = (likes.sum(axis=0) > 0).astype(np.float32)
+        user = self.user_vae.export(params["user"], data)
+        return {"user": user, "item": by_item, FOR_TRAINING: rest}
 
     def restore(self, state: State) -> Params:
         output = {path: state["item"][path.rpartition("/")[2]] for path in TABLES[1:]}
@@ -255,32 +269,9 @@ class Jova(TextOptions, Retrievable, JointModel):
             "item": self.item_vae.transposed(item),
         }
 
-    def _ridge_part(self, data: TrainingData) -> State:
-        """A code is too narrow to hold a rare word or a brand, which is most of a new item."""
-        if not (self.feature_weight and (attributes := data.side.item_attributes)):
-            return {}
-        ridge = data.interactions.derived(
-            "ridge", lambda: FeatureRidge().item_part(attributes, data, jax.random.key(0))
-        )
-        return {"ridge": ridge, "newness": (1 / (1 + data.likes.sum(axis=0))).astype(np.float32)}
-
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
-        scores = self._joint(state, query, scores_of(self.user_vae, state["user"], query, key))
-        if "ridge" not in state:
-            return scores
-        by_ridge = FeatureRidge().by_items(state["ridge"], query.history)
-        fits = standardized_scores(by_ridge, len(state["newness"]))(ALL) - _USUAL_FIT
-        factors = Whole(jnp.exp(self.feature_weight * state["newness"] * fits))
-
-        def by_features(items: Items) -> Array:
-            """The odds of an item with few likes are multiplied by how well its features fit."""
-            chances, factor = scores(items), factors(items)
-            return chances * factor / (1 - chances + chances * factor)
-
-        return Formula(by_features, [scores, factors])
-
-    def _joint(self, state: State, query: Query, by_user: Scores) -> Scores:
         """The item VAE has no output for a new user, who gets the user VAE's."""
+        by_user = scores_of(self.user_vae, state["user"], query, key)
         item, users = state["item"], query.user
         offsets = for_everyone(item["offsets"], len(users))
         logits = Products(item["kernel"][:, users].T, item["features"], offsets)
@@ -291,9 +282,14 @@ class Jova(TextOptions, Retrievable, JointModel):
                 by_user(items),
                 self.item_vae.probability(logits(items), item["bias"][users, None]),
             )
-            return jnp.where(is_known[:, None], self.average(own, by_item), own)
+            # The user VAE's prior of a new item says far more than the item VAE's.
+            is_liked = items(item["is_liked"], 0) > 0 if "is_liked" in item else True
+            return jnp.where(is_known[:, None] & is_liked, self.average(own, by_item), own)
 
         return Formula(averaged, [by_user, logits])
+
+    def content_match(self, state: State, query: Query) -> Scores | None:
+        return self.user_vae.content_match(state["user"], query)
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         return self.user_vae.encode(state["user"], query, key)

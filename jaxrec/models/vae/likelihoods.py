@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxrec import losses
 from jaxrec.base.model import Params
-from jaxrec.blocks import Nonzeros
+from jaxrec.blocks import Nonzeros, set_cells
 from jaxrec.networks import product
 from jaxrec.training.sampled import SampledNonzeros
 
@@ -28,6 +28,19 @@ class OutputRows(NamedTuple):
     sampled: Array
     crossed: Any = None
     """In JoVA, those of the other VAE's block."""
+
+
+class Logits(NamedTuple):
+    """A block's logits, or one term of them."""
+
+    liked: Array
+    """`[capacity]`, for its entries."""
+    others: Array
+    """`[rows, columns]`, for the other cells of all the columns or of the sampled ones."""
+
+    def dense(self, likes: Nonzeros) -> Array:
+        """Both in one array, if the step is exact."""
+        return set_cells(self.others, likes.rows, likes.columns, self.liked, likes.values != 0)
 
 
 class Decoded(NamedTuple):
@@ -51,13 +64,26 @@ def exact(likelihood: str, logits: Array, likes: Nonzeros) -> Decoded:
     return Decoded(logits, _totals(likes, logits[likes.rows, likes.columns]), of_totals)
 
 
-def sampled(
-    likelihood: str, features: Array, output: Params, likes: SampledNonzeros, precision: str
-) -> Decoded:
+def either(likelihood: str, logits: Logits, likes: Nonzeros) -> Decoded:
+    """Exact or sampled, as `likes` are."""
+    if isinstance(likes, SampledNonzeros):
+        return sampled(likelihood, logits, likes)
+    return exact(likelihood, logits.dense(likes), likes)
+
+
+def sampled_logits(
+    features: Array, output: Params, likes: SampledNonzeros, precision: str
+) -> Logits:
+    vectors, bias = output["kernel"], output["bias"]
+    return Logits(
+        jnp.sum(features[likes.rows] * vectors.liked, axis=1) + bias.liked,
+        product(features, vectors.sampled.T, precision) + bias.sampled,
+    )
+
+
+def sampled(likelihood: str, logits: Logits, likes: SampledNonzeros) -> Decoded:
     """The sampled losses of `jaxrec.losses`, for rows of any lengths with no padding."""
-    vectors, bias, real = output["kernel"], output["bias"], likes.values != 0
-    liked = jnp.sum(features[likes.rows] * vectors.liked, axis=1) + bias.liked
-    others = product(features, vectors.sampled.T, precision) + bias.sampled
+    (liked, others), real = logits, likes.values != 0
     if likelihood == "logistic":
         sums = (
             likes.sum_rows(real * jax.nn.softplus(liked)),
@@ -66,7 +92,7 @@ def sampled(
         return Decoded(jnp.stack(sums, axis=1), _totals(likes, liked), _logistic_nll_of_sums)
     others = jnp.where(likes.is_own, _NEVER, others - jnp.log(likes.inclusion))
     masked = jax.lax.stop_gradient(jnp.where(real, liked, _NEVER))
-    top = jnp.maximum(jax.ops.segment_max(masked, likes.rows, len(features)), _NEVER)
+    top = jnp.maximum(jax.ops.segment_max(masked, likes.rows, len(others)), _NEVER)
     mass = likes.sum_rows(jnp.exp(jnp.where(real, liked - top[likes.rows], -jnp.inf)))
     sums = top + jnp.log(mass + (mass == 0)), jax.nn.logsumexp(others, axis=1)
     return Decoded(jnp.stack(sums, axis=1), _totals(likes, liked), losses.multinomial_nll_of_totals)

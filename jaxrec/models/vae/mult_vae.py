@@ -24,7 +24,9 @@ from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.models.parts import apply, row_keys
 from jaxrec.models.vae.autoencoder import USUAL_HIDDEN, Autoencoder
-from jaxrec.models.vae.feature_priors import from_prior_to, shifted, with_new_items
+from jaxrec.models.vae.block_priors import prior_part
+from jaxrec.models.vae.feature_priors import from_prior_to, shifted
+from jaxrec.models.vae.item_priors import ITEM_PRIOR, init_item_prior, item_vectors_of
 from jaxrec.models.vae.options import KlAnnealSteps, KlByLength, KlWeight, SampledItems, SampleZ
 from jaxrec.models.vae.priors import prior_of
 from jaxrec.models.vae.sampled_steps import (
@@ -95,10 +97,25 @@ class MultVae(Autoencoder):
     def init_for_rows(self, key: Array, rows: sparse.csr_array, side: Profiles | None) -> Params:
         return self.transposed(super().init_for_rows(key, rows, side))
 
+    def with_item_prior(
+        self, params: Params, key: Array, data: TrainingData, content_width: int, weight: float = 1
+    ) -> Params:
+        """With a prior on each item's weights in the decoder, if the items have features."""
+        width, bias = (*self.layers, self.latent)[0], params["decoder"]["output"]["bias"]
+        return params | init_item_prior(key, data, width, bias, content_width, weight)
+
     def export(self, params: Params, data: TrainingData) -> State:
-        state, tables = separated(self.transposed(params), TABLES)
-        filled = {path: with_new_items(t, data, int(path == OUTPUT)) for path, t in tables.items()}
-        return joined(state, filled)
+        state = self.transposed(params)
+        if ITEM_PRIOR not in params:
+            return state
+        output = state["decoder"]["output"]
+        embeddings, bias, content = item_vectors_of(
+            params, data, output["kernel"].T, output["bias"]
+        )
+        return state | {
+            "decoder": state["decoder"] | {"output": {"kernel": embeddings.T, "bias": bias}},
+            "embeddings": jnp.hstack([embeddings, content]),
+        }
 
     def restore(self, state: State) -> Params:
         return self.transposed(state)
@@ -149,13 +166,17 @@ class MultVae(Autoencoder):
         posterior = apply(self.encoder(), params["encoder"], block.nonzeros, dropout_key)
         z = sample_gaussian(sample_key, *posterior)
         likes, beta = likes or block.nonzeros, self._beta(block, step)
-        logits, targets, nll = self.decoded(params, z, likes)
+        added, terms = None, Terms()
+        if ITEM_PRIOR in params and block.described:
+            item_key = jax.random.fold_in(key, 2)
+            added, terms = prior_part(params, block, likes, self.features(params, z), item_key)
+        logits, targets, nll = self.decoded(params, z, likes, added)
         prior = shifted(self.prior(params, block.side), params, block.attributes)
         loss = losses.negative_elbo(
             logits, targets, *posterior, *prior, kl_weight=beta, likelihood=nll
         )
         kl = jax.lax.stop_gradient(beta * losses.gaussian_kl(*posterior, *prior))
-        terms = {"nll": (loss - kl).mean(where=block.mask), "kl": kl.mean(where=block.mask)}
+        terms |= {"nll": (loss - kl).mean(where=block.mask), "kl": kl.mean(where=block.mask)}
         if covariance is not None:
             full = beta * losses.full_gaussian_kl(*posterior, prior.mean, covariance)
             diagonal = beta * losses.gaussian_kl(*posterior, *prior)

@@ -20,6 +20,11 @@ _SAMPLE_SIZES = 8192, 4096, 2048
 _CELLS_PER_LIKE = 25
 
 
+def sized_with_item_priors(model: _M, rows: sparse.sparray, hidden: tuple[int, ...]) -> _M:
+    """Each item that a step scores then costs several times as much."""
+    return sized_vae(model, rows, hidden, fewest_cells=3e7, most=_SAMPLE_SIZES[-1])
+
+
 def sized_vae(
     model: _M, rows: sparse.sparray, hidden: tuple[int, ...], fewest_cells: float, most: int = 4096
 ) -> _M:

@@ -1,10 +1,14 @@
 """A causal encoder: each place in a window sums the places before it, the nearer ones most."""
 
+from functools import partial
+
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
-_HEADS = 4
+from jaxrec.models.vae.sequence_batches import Habits
+
+_HEADS, _HABIT_WIDTH = 4, 32
 
 
 class SequenceEncoder(nn.Module):
@@ -51,3 +55,22 @@ class SequenceEncoder(nn.Module):
             width, kernel_init=nn.initializers.zeros, bias_init=nn.initializers.constant(-2)
         )
         return x, log_var(x)
+
+
+class LongTermMixer(nn.Module):
+    """Joins the code of the latest likes and the mean of all likes, as the user's habits suggest.
+
+    After a long absence, say, the latest likes count for less. It starts as the identity.
+    """
+
+    @nn.compact
+    def __call__(self, recent: Array, lasting: Array, habits: Habits) -> Array:
+        idle, likes = habits
+        facts = jnp.log(0.01 + idle) + 2, jnp.log(likes) - 3, idle / 1.5
+        context = nn.tanh(nn.Dense(_HABIT_WIDTH, name="habits")(jnp.stack(facts, axis=-1) / 2))
+        width, from_zero = recent.shape[-1], partial(nn.Dense, kernel_init=nn.initializers.zeros)
+        of_recent, of_lasting, offset = jnp.split(
+            from_zero(3 * width, name="gates")(context), 3, -1
+        )
+        lasting = from_zero(width, name="lasting")(lasting)
+        return 2 * (nn.sigmoid(of_recent) * recent + nn.sigmoid(of_lasting) * lasting) + offset

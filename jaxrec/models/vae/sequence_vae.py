@@ -5,14 +5,14 @@
 
 The trend is each item's as it stood before the like that is predicted, so the code learns taste
 and leaves fashion to that term. p(z) is the standard normal, or the user's prior as in VAE-HPrior.
+With item features, e_i and b_i have a prior too, as `item_priors` explains.
 The softmax is estimated from sampled items, with the usual correction (Bengio and Senecal, 2008).
 """
 
 import dataclasses
-import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -27,64 +27,45 @@ from jaxrec.base.query import Query
 from jaxrec.base.retrievable import Retrievable, overrides, scores_of
 from jaxrec.base.scores import Formula, Own, Products, Scores, Stored
 from jaxrec.blocks import set_cells
-from jaxrec.data.interactions import Interactions
 from jaxrec.data.spectrum import smoothed_vectors
-from jaxrec.data.timeline import (
-    Recency,
-    halved,
-    has_times,
-    period_at,
-    positions_within,
-    recency_of,
-    timeline_of,
-    trend,
-    trends_by_period,
-)
+from jaxrec.data.timeline import period_at
 from jaxrec.errors import InputError
-from jaxrec.models.parts import apply, own_items
-from jaxrec.models.text_options import TextOptions
-from jaxrec.models.vae.feature_priors import from_prior_to, init_prior, shifted, with_new_items
-from jaxrec.models.vae.options import Dropout, KlWeight
+from jaxrec.models.parts import apply
+from jaxrec.models.returns import fitted_returns, return_chances
+from jaxrec.models.vae import item_priors
+from jaxrec.models.vae.feature_priors import from_prior_to, init_prior, shifted
+from jaxrec.models.vae.item_priors import ITEM_PRIOR, ItemPriorOptions
+from jaxrec.models.vae.options import KlWeight
 from jaxrec.models.vae.priors import latent_axes, prior_of
-from jaxrec.models.vae.sequence_encoder import SequenceEncoder
+from jaxrec.models.vae.sequence_batches import (
+    TREND_HALF_LIVES,
+    Habits,
+    Windows,
+    WindowSampler,
+    item_facts,
+)
+from jaxrec.models.vae.sequence_encoder import LongTermMixer, SequenceEncoder
+from jaxrec.models.vae.sequence_steps import MEMORY, Pairs, mean_vectors, prior_part
 from jaxrec.models.weighting import HalfLife, WeightPower
 from jaxrec.networks import sample_gaussian
-from jaxrec.text.profiles import Profiles
 from jaxrec.training.batching import block_count
 from jaxrec.training.gradient import GradientModel
 from jaxrec.training.run import Run
 from jaxrec.training.tables import Tables, gathered
 from jaxrec.training.trainable import Terms
 
-_TREND_HALF_LIVES = 0.012, 0.08, 0.5, 3.0
-_HALF_LIFE_OF_OWN, _SMOOTHING = 8.0, 0.3
 # With more, moving every vector takes longer than the rest of a step.
 _MOST_ITEMS_FOR_ADAM = 50_000
 _PLACES_PER_PRIOR = 8
-_FIRST_LENGTH = 0.5
+_FIRST_LENGTH, _SHORT_HISTORY = 0.5, 12
+_BOOSTS, _BOOSTED_TREND = (0.5, 0.0, 1.0, 2.0, 4.0, 16.0), 1
+"""The first is the usual one. With the last, a list is all but the trend's."""
+_SHALLOW = {"attention": False, "layers": 1, "dropout": 0.4}
+_DEEP, _LIKES_PER_ITEM_FOR_DEEP = {"attention": True, "layers": 2, "dropout": 0.1}, 100
+_ON_A_CPU, _ON_AN_ACCELERATOR = {"latent": 64, "negatives": 512}, {"latent": 128, "negatives": 2048}
 
 
-class Windows(NamedTuple):
-    """Stretches of the timeline, each `[windows, length]`, and the items set against them."""
-
-    items: Array
-    owners: Array
-    ages: Array
-    targets: Array
-    weights: Array
-    """0 where a place has no later like to predict."""
-    target_facts: Array
-    """The log of each of the target's trends and of its chance of being sampled, on a last axis."""
-    periods: Array
-    negatives: Array
-    """`[negatives]`."""
-    negative_facts: Any
-    """`[periods, negatives, facts]`."""
-    profiles: Profiles | None
-    attributes: Array | None = None
-
-
-class SequenceVae(TextOptions, Retrievable, GradientModel):
+class SequenceVae(ItemPriorOptions, Retrievable, GradientModel):
     """A variational autoencoder over ordered histories, beside a term for what is trending."""
 
     reads_tables = True
@@ -92,22 +73,29 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
     exact_steps = "row_updates=false"
     search_space: ClassVar[Space] = {
         "learning_rate": Range(1e-3, 1e-2),
-        "dropout": [0.1, 0.25, 0.4, 0.55],
+        "dropout": [None, 0.1, 0.25, 0.55],
         "kl_weight": Range(0.001, 0.1),
-        "attention": [False, True],
+        "attention": [None, False, True],
     }
 
     learning_rate: float = 3e-3
     averaging: float = 0.98
     patience: int = 3
     batch_size: Annotated[int, option("most windows in a step", least=1)] = 32
-    window: Annotated[int, option("most likes that the encoder reads", least=1)] = 48
-    latent: Annotated[int, option("width of the code, a multiple of 4", least=4)] = 64
-    layers: Annotated[int, option("layers of the encoder", least=1)] = 1
-    attention: Annotated[bool, option("weigh earlier likes by their match too")] = False
-    dropout: Dropout = 0.4
+    window: Annotated[int, option("most likes that are read in order", least=1)] = 48
+    latent: Annotated[
+        int, option("width of the code, a multiple of 4; 0 picks by device", least=0)
+    ] = 0
+    layers: Annotated[int, option("layers of the encoder; 0 picks", least=0)] = 0
+    attention: Annotated[
+        bool | None, option("weigh earlier likes by their match too; None picks")
+    ] = None
+    dropout: Annotated[
+        float | None,
+        option("share of the input dropped; None picks", least=0, below=1, static=False),
+    ] = None
     kl_weight: KlWeight = 0.003
-    negatives: Annotated[int, option("items sampled in a step", least=1)] = 512
+    negatives: Annotated[int, option("items sampled in a step; 0 picks by device", least=0)] = 0
     reach: Annotated[
         float,
         option("how many likes ahead a target is, on average; 0 picks", least=0, static=False),
@@ -117,6 +105,11 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
     smoothing: Annotated[
         int, option("times that an item's first vector is averaged with its neighbours'", least=0)
     ] = 3
+    trend_boost: Annotated[
+        float | None,
+        option("further weight of the latest trend; None picks on validation", least=0),
+    ] = None
+    content_width: int = 256
     row_updates: Annotated[
         bool | None, option("update only the vectors that a step reads; None picks by size")
     ] = None
@@ -130,8 +123,15 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         return True
 
     def sized(self, data: TrainingData) -> Self:
-        is_large = data.shape[1] > _MOST_ITEMS_FOR_ADAM and self.can_train_by_rows
-        return self.replace(row_updates=is_large) if self.row_updates is None else self
+        """Attention pays only for the very next item, and where each item has many likes."""
+        is_dense = data.likes.nnz > _LIKES_PER_ITEM_FOR_DEEP * data.shape[1]
+        picked: dict[str, Any] = {
+            "row_updates": data.shape[1] > _MOST_ITEMS_FOR_ADAM and self.can_train_by_rows,
+            **(_ON_A_CPU if jax.default_backend() == "cpu" else _ON_AN_ACCELERATOR),
+            **(_DEEP if data.aim.is_next and is_dense else _SHALLOW),
+        }
+        unset = (name for name in picked if self.options[name] == getattr(SequenceVae, name))
+        return self.replace(**{name: picked[name] for name in unset})
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -139,11 +139,14 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
 
     def table_rows(self, batch: Windows) -> Tables:
         scored = batch.targets.ravel(), batch.negatives
-        return {"items": (batch.items, *scored), "bias": scored}
+        return {"items": (batch.items, batch.earlier.items, *scored), "bias": scored}
 
     def init(self, key: Array, data: TrainingData) -> Params:
         params = _init(self, key, data.shape[1])
         params |= init_prior(jax.random.fold_in(key, 1), data.side.user_attributes, self.latent)
+        params |= item_priors.init_item_prior(
+            key, data, self.latent, params["bias"], self.content_width
+        )
         return (
             params | {"axes": latent_axes(data.side.users, self.latent)}
             if data.side.users
@@ -158,7 +161,17 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
             run = dataclasses.replace(
                 run, start=start | {"items": vectors.astype(start["items"].dtype)}
             )
-        return super().fit(data, run, validate)
+        fit = super().fit(data, run, validate)
+        if not (validate and self.trend_boost is None and data.aim.is_a_stretch):
+            return fit
+        # An item's bias learns what its trend could have told, and is stale by the time of a list.
+        trend = _log_trends(data, ITEM_PRIOR in fit.state)[..., _BOOSTED_TREND]
+        states = {
+            boost: fit.state | {"bias": fit.state["bias"] + (boost - _BOOSTS[0]) * trend}
+            for boost in _BOOSTS
+        }
+        boost = max(states, key=lambda boost: validate(states[boost]))
+        return fit._replace(model=self.replace(trend_boost=boost), state=states[boost])
 
     def steps_per_epoch(self, data: TrainingData) -> int:
         return block_count(data.likes.nnz, self.batch_size * self.window)
@@ -171,125 +184,96 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         return max(100, self.steps_per_epoch(data) // 4)
 
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[Windows]:
-        users, items, ages, amounts = timeline_of(data.interactions)
-        facts, periods, chances = _item_facts(data.interactions)
-        attributes = data.side.user_attributes
-        count, places = len(users), np.arange(len(users))
-        later = data.interactions.derived("later", lambda: positions_within(users, -places))
-        reach = self.reach or (1 if data.aim.is_next else 8)
-        ahead = (rng.geometric(1 / max(reach, 1), count) - 1) % np.maximum(later, 1).astype(int) + 1
-        targets = np.minimum(places + ahead, count - 1)
-        weights = (
-            (later > 0)
-            * amounts[targets] ** self.weight_power
-            * halved(ages[targets], self.half_life * (data.aim.is_a_stretch))
-        )
-        weights = (weights / max(weights.mean(), 1e-12)).astype(np.float32)
-        chosen, shape = _places_to_train_on(data, rng), (self._windows(data), self.window)
-        steps = block_count(len(chosen), self.batch_size * self.window)
-        # The timeline is cut into windows at a new offset in each epoch, and wraps round.
-        stream = (rng.integers(len(chosen)) + np.arange(steps * math.prod(shape))).reshape(
-            -1, self.window
-        )
-        drawn = rng.choice(
-            len(chances), (steps, min(self.negatives, len(chances))), p=chances
-        ).astype(np.int32)
-        for rows, negatives in zip(
-            rng.permutation(stream).reshape(steps, *shape), drawn, strict=True
-        ):
-            laps, rows = rows // len(chosen), chosen[rows % len(chosen)]
-            owners, wanted = (users[rows] + laps * data.shape[0]).astype(np.int32), targets[rows]
-            when = periods[wanted].astype(np.int32)
-            profiles = data.side.users and data.side.users.take(users[rows].ravel())
-            yield Windows(
-                items[rows],
-                owners,
-                ages[rows],
-                items[wanted],
-                weights[rows],
-                facts[when, items[wanted]],
-                when,
-                negatives,
-                facts[:, negatives],
-                profiles,
-                attributes.dense[users[rows].ravel()] if attributes else None,
-            )
+        sizes = self._windows(data), self.window, self.negatives
+        return WindowSampler(*sizes, self.reach, self.half_life, self.weight_power).epoch(data, rng)
 
     def loss(self, params: Params, batch: Windows, key: Array, step: Array) -> Terms:
-        dropout_key, sample_key = jax.random.split(key)
+        assert self.dropout is not None
+        dropout_key, sample_key, item_key = jax.random.split(key, 3)
         if not self.tables:
             params = params | gathered(params, self.table_rows(batch))
-        (vectors, *scored), biases = params["items"], params["bias"]
+        (vectors, earlier, *scored), biases = params["items"], params["bias"]
         kept = jax.random.bernoulli(dropout_key, 1 - self.dropout, vectors.shape)
+        vectors *= kept / (1 - self.dropout)
+        lasting = mean_vectors(batch, vectors, earlier)
         posterior = self._posterior(
-            params, vectors * kept / (1 - self.dropout), batch.owners, batch.ages
+            params, vectors, batch.owners, batch.ages, lasting, batch.habits
         )
         mean, log_var = (part.reshape(-1, self.latent) for part in posterior)
-        z, targets = sample_gaussian(sample_key, mean, log_var), batch.targets.ravel()
+        z = sample_gaussian(sample_key, mean, log_var)
         prior = shifted(prior_of(params, batch.profiles), params, batch.attributes)
         if batch.attributes is not None:  # Some places are decoded from the prior alone.
             by_prior = (jnp.arange(len(z)) + step)[:, None] % _PLACES_PER_PRIOR == 0
             z = jnp.where(by_prior, sample_gaussian(sample_key, *prior), z)
-        factors = jnp.append(params["trend"], -1)  # The last one corrects for the sampling.
-        right = jnp.sum(z * scored[0], axis=-1) + biases[0] + (batch.target_facts @ factors).ravel()
-        wrong = (
-            z @ scored[1].T + (batch.negative_facts @ factors + biases[1])[batch.periods.ravel()]
-        )
-        wrong = jnp.where(batch.negatives == targets[:, None], -1e9, wrong)
-        # All that the softmax needs of the sampled items is their total.
-        logits = jnp.stack([right, jax.nn.logsumexp(wrong, axis=-1)], axis=-1)
+        logits = Pairs.of(z, *scored) + Pairs(*biases) + Pairs.of_trends(batch, params["trend"])
+        terms = Terms()
+        if ITEM_PRIOR in params:
+            added, terms = prior_part(params, batch, z, (scored[1], biases[1]), item_key)
+            logits += added
         loss = losses.negative_elbo(
-            logits, jnp.array([1.0, 0.0]), mean, log_var, *prior, kl_weight=self.kl_weight
+            *logits.against_the_rest(batch), mean, log_var, *prior, kl_weight=self.kl_weight
         )
         kl = jax.lax.stop_gradient(self.kl_weight * losses.gaussian_kl(mean, log_var, *prior))
         weights = batch.weights.ravel()
-        return {"nll": jnp.mean(weights * (loss - kl)), "kl": jnp.mean(weights * kl)}
+        return terms | {"nll": jnp.mean(weights * (loss - kl)), "kl": jnp.mean(weights * kl)}
 
     def export(self, params: Params, data: TrainingData) -> State:
         """Adds the trend to the bias: today's, or for the protocol `last` each period's."""
-        facts, _, _ = _item_facts(data.interactions)
-        facts = facts if data.aim.is_next else facts[-1:]
-        events = Recency(*recency_of(data.interactions).T).events
-        items, bias = (with_new_items(params[name], data) for name in ("items", "bias"))
-        return {name: params[name] for name in ("encoder", "feature_prior") if name in params} | {
-            FOR_TRAINING: {
-                name: params[name] for name in ("bias", "trend", "axes") if name in params
-            },
+        trends = _log_trends(data, ITEM_PRIOR in params)
+        factors, is_a_stretch = np.array(params["trend"]), data.aim.is_a_stretch
+        boost = _BOOSTS[0] * is_a_stretch if self.trend_boost is None else self.trend_boost
+        factors[_BOOSTED_TREND] += boost
+        items, bias = params["items"], params["bias"]
+        if ITEM_PRIOR in params:
+            items, bias, content = item_priors.item_vectors_of(params, data, items, bias)
+            items = jnp.hstack([items, content])
+        own = {name: params[name] for name in ("trend", "axes") if name in params}
+        return {name: part for name, part in params.items() if name not in own} | {
+            FOR_TRAINING: own | {"bias": bias},
             "items": items,
-            "bias": bias + jnp.asarray(facts[..., :-1] @ np.asarray(params["trend"])),
-            "repeat_share": jnp.asarray(1 - 1 / events.mean(), jnp.float32),
+            "bias": bias + jnp.asarray(trends @ factors),
+            "reads_idle": jnp.asarray(is_a_stretch, jnp.float32),
+            "returns": jax.device_put(fitted_returns(data.interactions)),
         }
 
     def restore(self, state: State) -> Params:
-        return state | state.get(FOR_TRAINING, {})
+        return state | state.get(FOR_TRAINING, {}) | {"items": self.item_vectors(state)}
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         assert query.recency
-        likes, shape = query.history, (len(query.user), self.window)
+        likes, shape, age = query.history, (len(query.user), self.window), query.recency.age
         place = self.window - 1 - query.recency.position.astype(int)
         is_read = (likes.values > 0) & (place >= 0)
         items, filled, ages = (
             set_cells(jnp.zeros(shape, part.dtype), likes.rows, place, part, is_read)
-            for part in (likes.columns, likes.values, query.recency.age)
+            for part in (likes.columns, likes.values, age)
         )
-        mean, log_var = self._posterior(
-            state, state["items"][items] * filled[..., None], filled, ages, slice(-1, None)
-        )
+        vectors = state["items"][items, : self.latent] * filled[..., None]
+        lengths = query.lengths.clip(1)[:, None]
+        total = likes.sum_rows(likes.values[:, None] * state["items"][likes.columns, : self.latent])
+        habits = Habits(state["reads_idle"] * query.idle[:, None], lengths)
+        lasting = (total / lengths)[:, None]
+        mean, log_var = self._posterior(state, vectors, filled, ages, lasting, habits)
         return from_prior_to(Gaussian(mean[:, -1], log_var[:, -1]), state, query)
 
     def item_vectors(self, state: State) -> Array:
-        return state["items"]
+        """With item priors, each row of the state's goes on with the item's content."""
+        return state["items"][:, : self.latent]
 
     def item_scorer(self, state: State, query: Query, key: Array) -> Scores:
         """The log of each item's chance: a new one's by the decoder, or that of a return."""
-        logits, own = self._logits(state, query, key), own_items(query, _HALF_LIFE_OF_OWN)
-        again = Own(own.with_values(own.values / (own.sum_rows(own.values)[own.rows] + 1e-12)))
-        share, log_total = state["repeat_share"], logits.log_total()
+        assert query.recency
+        logits, likes = self._logits(state, query, key), query.history
+        by_like, of_new = return_chances(state["returns"], likes, query.recency)
+        again, log_total = (
+            Own(likes.with_values(likes.values * jnp.exp(by_like))),
+            logits.log_total(),
+        )
 
         def log_chances(items: Items) -> Array:
-            new = logits(items) - log_total(items) + jnp.log1p(-share)
+            new = logits(items) - log_total(items) + of_new[:, None]
             cells = (returns := items.within(again.likes)).rows, returns.columns
-            return new.at[cells].max(jnp.logaddexp(new[cells], jnp.log(share * returns.values)))
+            return new.at[cells].max(jnp.logaddexp(new[cells], jnp.log(returns.values)))
 
         return Formula(log_chances, [logits, again])
 
@@ -300,9 +284,21 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         first = scores_of(self, state, query, key) if has_own else logits
         return [first, dataclasses.replace(logits, bias=None)]
 
+    def content_match(self, state: State, query: Query) -> Scores | None:
+        if ITEM_PRIOR not in state:
+            return None
+        return item_priors.match_alone(self._profiles(state, query), state["items"])
+
+    def _profiles(self, state: State, query: Query) -> Array:
+        likes = query.weighted(memory=MEMORY)
+        return item_priors.user_profiles(state, likes, state["items"][likes.columns, self.latent :])
+
     def _logits(self, state: State, query: Query, key: Array) -> Products:
+        users = self.encode(state, query, key).mean
+        if ITEM_PRIOR in state:
+            users = jnp.hstack([users, self._profiles(state, query)])
         bias = Stored(state["bias"], period_at(query.idle, len(state["bias"])))
-        return Products(self.encode(state, query, key).mean, state["items"], bias)
+        return Products(users, state["items"], bias)
 
     def _posterior(
         self,
@@ -310,12 +306,17 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         vectors: Array,
         owners: Array,
         ages: Array,
-        wanted: slice = slice(None),
+        lasting: Array,
+        habits: Habits,
     ) -> Gaussian:
-        encoder = SequenceEncoder(self.layers, self.attention)
-        return Gaussian(
-            *apply(encoder, params["encoder"], vectors * self.latent**0.5, owners, ages, wanted)
-        )
+        """At as many of the windows' last places as `lasting` has."""
+        encoder, scale = SequenceEncoder(self.layers, bool(self.attention)), self.latent**0.5
+        wanted = slice(-lasting.shape[1], None)
+        recent, log_var = apply(encoder, params["encoder"], scale * vectors, owners, ages, wanted)
+        # The mean of a short history adds nothing to the encoder's sums, but memorises its user.
+        lasting *= scale * (1 - _SHORT_HISTORY / habits.likes).clip(0)[..., None]
+        mean = apply(LongTermMixer(), params["mixer"], recent, lasting, habits)
+        return Gaussian(mean, log_var)
 
     def _windows(self, data: TrainingData) -> int:
         """Small data gets a power of two, so that validating and refitting compile once."""
@@ -324,41 +325,25 @@ class SequenceVae(TextOptions, Retrievable, GradientModel):
         )
 
 
+def _log_trends(data: TrainingData, ranks_new_items: bool) -> np.ndarray:
+    """`[periods, items, trends]`. A new item has had no chance of one, so gets the usual one."""
+    trends = item_facts(data.interactions)[0][0 if data.aim.is_next else -1 :, :, :-1]
+    if not ranks_new_items:
+        return trends
+    is_liked = data.likes.sum(axis=0)[:, None] > 0
+    return np.where(is_liked, trends, trends.mean(axis=1, keepdims=True, where=is_liked))
+
+
 @partial(jax.jit, static_argnames="items")
 def _init(model: SequenceVae, key: Array, items: int) -> Params:
-    item_key, encoder_key = jax.random.split(key)
-    inputs = jnp.zeros((1, 1, model.latent)), jnp.zeros((1, 1)), jnp.zeros((1, 1))
+    item_key, encoder_key, mixer_key = jax.random.split(key, 3)
+    vectors, places = jnp.zeros((1, 1, model.latent)), jnp.ones((1, 1))
+    encoder = SequenceEncoder(model.layers, bool(model.attention))
+    habits = Habits(places, places)
     return {
-        "encoder": SequenceEncoder(model.layers, model.attention).init(encoder_key, *inputs)[
-            "params"
-        ],
+        "encoder": encoder.init(encoder_key, vectors, places, places)["params"],
+        "mixer": LongTermMixer().init(mixer_key, vectors, vectors, habits)["params"],
         "items": 0.02 * jax.random.normal(item_key, (items, model.latent)),
         "bias": jnp.zeros(items),
-        "trend": jnp.full(len(_TREND_HALF_LIVES), 1 / len(_TREND_HALF_LIVES)),
+        "trend": jnp.full(len(TREND_HALF_LIVES), 1 / len(TREND_HALF_LIVES)),
     }
-
-
-def _places_to_train_on(data: TrainingData, rng: np.random.Generator) -> np.ndarray:
-    """The whole timeline or, in an update, that of the users with new likes and of a few others."""
-    users, _, ages, _ = timeline_of(data.interactions)
-    if not (data.new_share and has_times(data.interactions)):
-        return np.arange(len(users))
-    is_chosen = rng.random(data.shape[0]) < data.new_share
-    is_chosen[users[ages <= max(10 * data.new_share, ages.min())]] = True
-    return np.flatnonzero(is_chosen[users])
-
-
-def _item_facts(data: Interactions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`[periods, items, facts]` as in `Windows`, each like's period, and each item's chance."""
-
-    def compute() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        trends = np.log(
-            _SMOOTHING + np.stack([trends_by_period(data, each) for each in _TREND_HALF_LIVES], -1)
-        )
-        chances = (trend(data, 0).astype(float) + 1) ** 0.6
-        chances /= chances.sum()
-        expected = np.broadcast_to(np.log(chances * len(chances))[:, None], (*trends.shape[:2], 1))
-        periods = period_at(timeline_of(data).ages, len(trends), before=True)
-        return np.concatenate([trends, expected], axis=-1, dtype=np.float32), periods, chances
-
-    return data.derived("item facts", compute)

@@ -12,7 +12,7 @@ prior, so that words alone give a code.
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -20,23 +20,35 @@ import numpy as np
 from jax import Array
 
 from jaxrec.base.config import option
-from jaxrec.base.model import Cost, Gaussian, Params, State, TrainingData
+from jaxrec.base.model import (
+    FOR_TRAINING,
+    BeforeUpdate,
+    Cost,
+    Gaussian,
+    Params,
+    State,
+    TrainingData,
+)
 from jaxrec.base.query import Query
 from jaxrec.blocks import Block, Nonzeros
 from jaxrec.data.interactions import Interactions, binary_matrix
 from jaxrec.errors import InputError
 from jaxrec.models.parts import apply
-from jaxrec.models.text_options import NeededFeatures, TextOptions
+from jaxrec.models.text_options import NeededFeatures
+from jaxrec.models.vae.autoencoder import USUAL_HIDDEN
+from jaxrec.models.vae.block_priors import describer
 from jaxrec.models.vae.feature_priors import init_prior
+from jaxrec.models.vae.item_priors import ItemPriorOptions, has_telling_table
 from jaxrec.models.vae.mult_dae import MultDae
 from jaxrec.models.vae.mult_vae import MultVae
 from jaxrec.models.vae.options import HPRIOR_NETWORK
 from jaxrec.models.vae.priors import covariance_of
-from jaxrec.models.vae.sampled_steps import rows_of
+from jaxrec.models.vae.sampled_steps import rows_of, sized_with_item_priors
 from jaxrec.networks import GaussianEncoder
 from jaxrec.side import SideFeatures
 from jaxrec.text.profiles import Profiles
 from jaxrec.text.reader import group
+from jaxrec.training.run import Run
 from jaxrec.training.tables import Tables
 from jaxrec.training.trainable import Terms
 
@@ -53,7 +65,7 @@ class DenoisingBatch(NamedTuple):
     """For a full covariance, as `TextReader.deviations` gives them."""
 
 
-class VaeHPrior(TextOptions, MultVae):
+class VaeHPrior(ItemPriorOptions, MultVae):
     """Mult-VAE with a prior for each user, from their reviews or a user table."""
 
     paper: ClassVar[Mapping[str, Any]] = HPRIOR_NETWORK | {
@@ -65,6 +77,14 @@ class VaeHPrior(TextOptions, MultVae):
 
     hidden = ()
     learning_rate: float = 3e-3
+    averaging: Annotated[
+        float | None,
+        option(
+            "decay of the weights' running average; None is 0.98 with an item table, else 0",
+            least=0,
+            below=1,
+        ),
+    ] = None  # type: ignore[assignment]
     text_features: NeededFeatures = "tfidf"
     learn_prior: Annotated[bool, option("learn the map from text features to the prior")] = True
     read_text: Annotated[bool, option("rank from the text too, not only train with it")] = True
@@ -106,18 +126,28 @@ class VaeHPrior(TextOptions, MultVae):
             given = dataclasses.replace(given, users=Profiles(nothing, nothing, nothing[:, 0]))
         return super().side_features(data, given)
 
+    def sized(self, data: TrainingData) -> Self:
+        if not has_telling_table(data):
+            return super().sized(data)
+        # Item priors soon learn the old items by heart, and an average ranks new ones for longer.
+        model = self.replace(averaging=0.98) if self.averaging is None else self
+        return sized_with_item_priors(model, data.likes, USUAL_HIDDEN)
+
     def init(self, key: Array, data: TrainingData) -> Params:
         by_table = init_prior(jax.random.fold_in(key, 1), data.side.user_attributes, self.latent)
         if not self.learn_prior:
-            return super().init(key, data) | by_table
+            return self.with_item_prior(
+                super().init(key, data) | by_table, key, data, self.content_width
+            )
         assert data.side.users
-        key, prior_key = jax.random.split(key)
+        own_key, prior_key = jax.random.split(key)
         inputs = _prior_inputs(data.side.users.take(slice(1)))
         prior = self._prior_network().init(prior_key, inputs)["params"]
-        return self.init_for_rows(key, data.likes, None) | {"prior": prior} | by_table
+        params = self.init_for_rows(own_key, data.likes, None) | {"prior": prior} | by_table
+        return self.with_item_prior(params, key, data, self.content_width)
 
     def batches(self, data: TrainingData, rng: np.random.Generator) -> Iterator[DenoisingBatch]:
-        for block in super().batches(data, rng):
+        for block in map(describer(data), super().batches(data, rng)):
             shown = self._cut(block, data, rng) if self.read_text else block
             deviations = _deviations(data, block.numbers) if self.full_covariance else None
             yield DenoisingBatch(shown, block.nonzeros, deviations)
@@ -144,9 +174,18 @@ class VaeHPrior(TextOptions, MultVae):
 
     def export(self, params: Params, data: TrainingData) -> State:
         assert data.side.users
-        return super().export(params, data) | {
-            "usual_prior": _usual_prior(self, params, data.side.users)
-        }
+        state = super().export(params, data)
+        if self.item_reviews:
+            state = state | {FOR_TRAINING: {"item_reviews": data.side.item_reviews}}
+        return state | {"usual_prior": _usual_prior(self, params, data.side.users)}
+
+    def update(self, earlier: BeforeUpdate, data: TrainingData, run: Run) -> State:
+        """A folder keeps no review, so the items' profiles stay those of the fit."""
+        if self.item_reviews:
+            kept = earlier.state[FOR_TRAINING]["item_reviews"]
+            means = np.pad(kept, [(0, data.shape[1] - len(kept)), (0, 0)])
+            data = data._replace(side=dataclasses.replace(data.side, item_reviews=means))
+        return super().update(earlier, data, run)
 
     def encode(self, state: State, query: Query, key: Array) -> Gaussian:
         """The items' code, moved by what sets the user's prior apart from the usual one.
