@@ -26,7 +26,7 @@ from jaxrec.base.scores import Formula, Scores, is_full_scan
 from jaxrec.data.interactions import Interactions
 from jaxrec.ensemble.blend import Blend, with_states
 from jaxrec.ensemble.fitting import fit_ensemble
-from jaxrec.ensemble.new_items import with_new_items_placed
+from jaxrec.ensemble.new_items import content_matches, with_new_items_placed
 from jaxrec.ensemble.plan import Member, members_of, plan_text, ridge_among
 from jaxrec.ensemble.updating import update_ensemble
 from jaxrec.errors import InputError
@@ -89,11 +89,12 @@ class Auto(Retrievable):
         by_member, ridge = [signals[0] for signals in blend.by_member], ridge_among(self.members)
         scores: Scores = blend
         if ridge is not None and "is_new" in state:
-            scores = with_new_items_placed(scores, by_member[ridge], state)
+            by_features = by_member[ridge], *content_matches(self._fitted(state), query)
+            scores = with_new_items_placed(scores, by_features, state)
         if query.attributes is not None:
             reader = next(n for n, each in enumerate(self.members) if each.model.reads_tables)
-            by_features = by_member[reader if ridge is None else ridge]
-            scores = _for_some_users(query.lengths == 0, by_features, scores)
+            by_profile = by_member[reader if ridge is None else ridge]
+            scores = _for_some_users(query.lengths == 0, by_profile, scores)
         for member, by_text in zip(self.members, by_member, strict=True):
             if member.model.reads_text:
                 scores = _for_some_users((query.lengths == 0) & query.has_words, by_text, scores)

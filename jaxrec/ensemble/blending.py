@@ -64,8 +64,8 @@ def blended(search: Search, prune: bool) -> Blended:
     score = on_first_process(float(ndcg.mean()))
     _log.info(f"NDCG@{VALIDATION_K} {score:.4f}: the blend.")
     blend = _final_reranker(data := data.only(used), is_small(search.data))
-    if ridge := _item_ridge([tried.fit for tried in kept]):
-        blend["new_items"] = fit_line(ridge, data, blend, task, split.rest.likes.sum(axis=0) == 0)
+    if ridge := _item_ridge(fits := [tried.fit for tried in kept]):
+        blend |= fit_line(ridge, fits, data, blend, task, split.rest.likes.sum(axis=0) == 0)
     training = Training(run.seed, attempts=(Attempt("blend", score),))
     choice = Choice([tried.member for tried in kept], blend, training, features)
     return Blended(kept, choice, task[scored].without_seen_targets(), ndcg)

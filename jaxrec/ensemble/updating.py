@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jaxrec.base.model import BeforeUpdate, State, TrainingData, UpdatesQuickly
 from jaxrec.ensemble.features import item_statistics
 from jaxrec.ensemble.fitting import compact
+from jaxrec.ensemble.new_items import launches
 from jaxrec.ensemble.plan import Member
 from jaxrec.side import SideFeatures
 from jaxrec.training.run import Run
@@ -15,6 +16,7 @@ def update_ensemble(
 ) -> State:
     old = earlier.state
     state = {"blend": old["blend"]} | item_statistics(data, old, "is_new" in old)
+    state |= launches(old, state["is_new"]) if "is_new" in old else {}
     for number, (_, model, steps) in enumerate(members):
         name, side = f"member_{number}", data.side if model.reads_text else SideFeatures()
         own = data._replace(side=side.with_attributes_in([data.side] if model.reads_tables else []))

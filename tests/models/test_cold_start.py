@@ -184,3 +184,19 @@ def test_a_jova_with_a_ridge_inside_opens_as_two_models_and_can_be_updated():
     twin = jaxrec.synthetic_shop()["products"].iloc[:1].copy()
     twin.iloc[0, 0] = "twin"
     assert rec.update(item_table=twin).recommend("u2", only=["twin"]).item.tolist() == ["twin"]
+
+
+@pytest.mark.slow
+def test_a_launch_is_not_held_down_by_the_dead_stock_in_a_table(log):
+    """Half of one series came out after the validation's cut, and most of the table never sold."""
+    log = pd.concat([log, log.assign(user=log.user + 300)], ignore_index=True)
+    is_late = log.item.str.fullmatch(r"series \d.1\d")
+    events = log[~is_late | (log.time > 275)]
+    names = [*np.unique(log.item), *(f"series {n % 4}.{100 + n}" for n in range(400))]
+    table = pd.DataFrame({"item": names, "kind": [name.split(".")[0] for name in names]})
+    rec = jaxrec.fit(events, plan="ease + feature_ridge", item_table=table)
+    rec = rec.update(item_table=pd.DataFrame({"item": ["launch"], "kind": ["series 1"]}))
+    again = rec.update(item_table=pd.DataFrame({"item": ["other"], "kind": ["series 2"]}))
+    for each in (rec, again):
+        assert each.recommend(1, only=["series 1.101", "launch"]).score.diff().iloc[1] < -1
+        assert "launch" in each.recommend(1, k=20).item.tolist()
