@@ -48,6 +48,7 @@ NEW_ITEMS: dict[str, Callable[[Path], Parts]] = {"citeulike-t": citeulike, "beau
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "plain ridge": ("feature_ridge", {"spread": 0, "evenness": 0}),
     "feature_ridge": ("feature_ridge", {}),
+    "vae_hprior": ("vae_hprior", {}),
     "jova_hinge": ("jova_hinge", {}),
     "auto": ("auto", {}),
 }
